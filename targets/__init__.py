@@ -1,0 +1,1 @@
+"""Lowers fused groups to kernels and a host program, and compiles them."""

@@ -1,0 +1,1 @@
+"""GPU kernels, their launches, and the emulator that checks them."""
