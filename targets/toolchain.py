@@ -14,34 +14,56 @@ from aotc.errors import Error
 
 Files = Mapping[str, str | bytes]
 
+_HOME = Path(ziglang.__file__).parent
+
 
 def zig(*arguments: str | Path, cwd: Path) -> str:
     """Runs the toolchain and returns what it printed."""
-    # The binary itself: `python -m ziglang` would cost an interpreter start for each kernel.
-    binary = Path(ziglang.__file__).parent / "zig"
-    caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache_dir() / "zig"))
-    done = subprocess.run(
-        [binary, *arguments], cwd=cwd, env=os.environ | caches, capture_output=True, text=True, errors="replace"
-    )
-    if done.returncode:
-        raise Error(f"the C toolchain failed (zig {arguments[0]}):\n{done.stderr.strip()[:4000]}")
-    return done.stdout
+    return _run(arguments, cwd).stdout
+
+
+def frontend_command(*flags: str) -> str:
+    """What clang's driver makes of these flags."""
+    return _run(["clang", *flags, "-###", "-c", "-xc", "-"], cwd=None).stderr
 
 
 def run_cached(output: str, arguments: Sequence[str], files: Files) -> Path:
     """The result of `zig ARGUMENTS -o OUTPUT` in a folder that holds just `files`."""
 
     def produce(path: Path) -> None:
-        for name, content in files.items():
-            file = path.parent / name
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content.encode() if isinstance(content, str) else content)
+        write_files(path.parent, files)
         zig(*arguments, "-o", path.name, cwd=path.parent)
 
     contents = [part for item in sorted(files.items()) for part in item]
     return cached_file(output, [version(), output, *arguments, *contents], produce)
 
 
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        file = folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
 @cache
 def version() -> str:
     return importlib.metadata.version("ziglang")
+
+
+def _run(arguments: Sequence[str | Path], cwd: Path | None) -> subprocess.CompletedProcess[str]:
+    tool, *rest = arguments
+    # Bare clang would miss its own headers (stddef.h, immintrin.h) and find this machine's instead.
+    headers = ["-resource-dir", str(_HOME / "lib"), "-nostdlibinc"] if tool == "clang" else []
+    caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache_dir() / "zig"))
+    done = subprocess.run(
+        # The binary itself: `python -m ziglang` would cost an interpreter start for each kernel.
+        [_HOME / "zig", tool, *headers, *rest],
+        cwd=cwd,
+        env=os.environ | caches,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        raise Error(f"the C toolchain failed (zig {tool}):\n{done.stderr.strip()[:4000]}")
+    return done
