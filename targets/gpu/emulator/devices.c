@@ -1,0 +1,48 @@
+#include "devices.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_COMPUTE_UNITS = 40 };
+
+// Counts the cards, and fills in `device` if the list has the one with its ordinal.
+static Status parse_devices(Device *device, int *count) {
+    const char *list = getenv("AOTC_EMULATOR_DEVICES");
+    *count = 0;
+    for (const char *rest = list ? list : "gfx1031"; *rest; rest += *rest == ',') {
+        Device card = {.ordinal = *count, .compute_units = DEFAULT_COMPUTE_UNITS};
+        int length = 0;
+        sscanf(rest, "%15[a-z0-9]%n:%5d%n", card.processor, &length, &card.compute_units, &length);
+        rest += length;
+        if (length == 0 || (*rest && *rest != ',') || card.compute_units < 1)
+            return fail(INVALID_VALUE, "AOTC_EMULATOR_DEVICES is \"%s\"; it takes a list like gfx1036:2,gfx1031", list);
+        if ((*count)++ == device->ordinal)
+            *device = card;
+    }
+    return *count ? SUCCESS : fail(NO_DEVICE, "AOTC_EMULATOR_DEVICES lists no card");
+}
+
+Status count_devices(int *count) { return parse_devices(&(Device){}, count); }
+
+Status find_device(int ordinal, Device *device) {
+    int count;
+    *device = (Device){.ordinal = ordinal};
+    TRY(parse_devices(device, &count));
+    if (ordinal < 0 || ordinal >= count)
+        return fail(INVALID_DEVICE, "there is no device %d among %d", ordinal, count);
+    return SUCCESS;
+}
+
+const char *processor_name(u32 machine) {
+    static const char *const names[256] = {
+        [0x2c] = "gfx900",  [0x2f] = "gfx906",  [0x3f] = "gfx90a",  [0x4c] = "gfx942",  [0x33] = "gfx1010",
+        [0x34] = "gfx1011", [0x35] = "gfx1012", [0x36] = "gfx1030", [0x37] = "gfx1031", [0x38] = "gfx1032",
+        [0x39] = "gfx1033", [0x3e] = "gfx1034", [0x3d] = "gfx1035", [0x45] = "gfx1036", [0x41] = "gfx1100",
+        [0x46] = "gfx1101", [0x47] = "gfx1102", [0x44] = "gfx1103", [0x43] = "gfx1150", [0x4a] = "gfx1151",
+        [0x48] = "gfx1200", [0x4e] = "gfx1201",
+    };
+    return machine < LENGTH(names) && names[machine] ? names[machine] : "an unknown processor";
+}
+
+bool can_execute(const Device *device) { return strncmp(device->processor, "gfx103", 6) == 0; }

@@ -1,0 +1,19 @@
+// The emulated cards, which AOTC_EMULATOR_DEVICES lists.
+#pragma once
+
+#include "status.h"
+#include "types.h"
+
+typedef struct {
+    int ordinal;
+    char processor[16];
+    int compute_units;
+} Device;
+
+// The variable is read at every call, so that one process can try several machines.
+Status count_devices(int *count);
+Status find_device(int ordinal, Device *device);
+
+// The name for a code object's machine number.
+const char *processor_name(u32 machine);
+bool can_execute(const Device *device);
