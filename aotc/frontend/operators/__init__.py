@@ -1,0 +1,7 @@
+"""The operators, one family a file. Importing this package registers them all."""
+
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

@@ -1,0 +1,51 @@
+"""The table of operators.
+
+An operator is a function from tensors to tensors. Its positional parameters take the node's inputs, with
+None for one that is left out, and its attributes arrive by name: so an attribute that became an input in a
+later opset reaches the same parameter. A keyword parameter named `node` gets the `Node`.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from aotc.ir import Builder
+
+Definition = TypeVar("Definition", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Node:
+    """What an operator may need besides its inputs and attributes."""
+
+    builder: Builder
+    opset: int
+    output_count: int
+
+
+@dataclass(frozen=True)
+class Operator:
+    since: int
+    define: Callable[..., Any]
+    signature: inspect.Signature
+
+
+OPERATORS: dict[tuple[str, str], list[Operator]] = {}
+
+
+def operator(*names: str, since: int = 1, domain: str = "") -> Callable[[Definition], Definition]:
+    def register(define: Definition) -> Definition:
+        for name in names:
+            OPERATORS.setdefault((domain, name), []).append(
+                Operator(since, define, inspect.signature(define))
+            )
+        return define
+
+    return register
+
+
+def find(domain: str, name: str, opset: int) -> Operator | None:
+    """The newest definition that is no newer than the opset."""
+    known = [entry for entry in OPERATORS.get((domain, name), []) if entry.since <= opset]
+    return max(known, key=lambda entry: entry.since, default=None)

@@ -1,0 +1,239 @@
+"""The meaning of each primitive, in NumPy. It folds constants, and is the oracle for passes and kernels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aotc.errors import Error
+from aotc.ir import dtypes, elementwise, indexing
+from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
+from aotc.ir.dtypes import Array, DType
+from aotc.ir.indexing import Shape
+from aotc.ir.symbolic import Atom, Dim
+
+if TYPE_CHECKING:
+    from aotc.ir.graph import Graph, Tensor
+
+Symbols = dict[Atom, Any]
+_COMBINERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+class RunFailure(Error):
+    """What would fail a compiled model's run."""
+
+
+def run(graph: Graph, inputs: Sequence[Array]) -> list[Array]:
+    return _Interpreter().run(graph, inputs)
+
+
+def constant_value(x: Tensor) -> Array:
+    """The value of a tensor that `is_constant`."""
+    if isinstance(x.op, prim.Constant):
+        return x.op.array
+    return primitive(x.op, [constant_value(operand) for operand in x.inputs], x.dtype, x.shape, {})
+
+
+def primitive(
+    op: prim.Primitive, inputs: Sequence[Array], dtype: DType, shape: Shape, symbols: Symbols
+) -> Array:
+    sizes = _sizes(shape, symbols)
+    if 0 in sizes:
+        return np.zeros(sizes, dtype)
+    with np.errstate(all="ignore"):
+        result = _compute(op, inputs, dtype, shape, symbols)
+        return np.broadcast_to(
+            np.asarray(result, dtype if dtype.hasobject else None).astype(dtype, copy=False), sizes
+        )
+
+
+def _compute(
+    op: prim.Primitive, inputs: Sequence[Array], dtype: DType, shape: Shape, symbols: Symbols
+) -> Any:
+    match op:
+        case prim.Constant(array):
+            return array
+        case prim.Formula(element):
+            return _on_grid([element], shape, symbols)[0]
+        case prim.View():
+            return _view(op, inputs[0], shape, symbols)
+        case prim.Concat(axis):
+            return np.concatenate(inputs, axis)
+        case prim.Gather(index):
+            return inputs[0][_positions(index, inputs[0], inputs[1:], shape, symbols)]
+        case prim.Elementwise(function):
+            return elementwise.compute(function, inputs, dtype)
+    x, *others = (array.astype(dtypes.arithmetic(array.dtype), copy=False) for array in inputs)
+    match op:
+        case prim.Scatter(index, combiner):
+            result, updates = x.copy(), others[0]
+            positions = _positions(index, x, others[1:], _shape_in(op, updates.shape, symbols), symbols)
+            positions = tuple(np.broadcast_to(position, updates.shape) for position in positions)
+            if combiner:
+                _COMBINERS[combiner].at(result, positions, updates)
+            else:
+                result[positions] = updates
+            return result
+        case prim.Reduce("argmax" | "argmin" as kind, [axis]):
+            return getattr(np, kind)(x, axis, keepdims=True) if x.size else 0
+        case prim.Reduce(kind, axes):
+            wide = dtypes.FLOAT64 if dtypes.is_float(x.dtype) else x.dtype
+            return _COMBINERS[kind].reduce(
+                x, axes, wide, keepdims=True, initial=elementwise.identity(kind, dtype)
+            )
+        case prim.MatMul(batch):
+            return _matmul(x, others[0], batch, dtypes.arithmetic(dtype))
+        case prim.Conv():
+            return _conv(op, x, others[0], _sizes(shape, symbols), _sizes(op.pads, symbols))
+        case prim.Scan(combiner):
+            return _COMBINERS[combiner].accumulate(x, -1, x.dtype)
+        case prim.Sort(descending=False):
+            return np.argsort(x, kind="stable")
+        case prim.Sort(descending=True):
+            return x.shape[-1] - 1 - np.argsort(x[..., ::-1], kind="stable")[..., ::-1]
+    raise TypeError(f"{op} gives no tensor")
+
+
+def _sizes(dims: Sequence[Dim], symbols: Symbols) -> tuple[int, ...]:
+    return tuple(int(sym.evaluate(dim, symbols.__getitem__)) for dim in dims)
+
+
+def _on_grid(expressions: Sequence[Dim], shape: Shape, symbols: Symbols) -> list[Any]:
+    """Expressions in the axes of `shape`, at every position. The results broadcast to that shape."""
+    grid = np.indices(_sizes(shape, symbols), sparse=True)
+    values = symbols | indexing.binding(indexing.axes(shape), list(grid))
+    return [sym.evaluate(expression, values.__getitem__) for expression in expressions]
+
+
+def _shape_in(op: prim.Primitive, sizes: tuple[int, ...], symbols: Symbols) -> Shape:
+    """The symbolic shape in whose axes the op's index map is written."""
+    extents = {atom.name: atom.args[0] for dim in op.dims() for atom in dim.variables if atom.kind == "index"}
+    return tuple(extents.get(f"i{axis}", size) for axis, size in enumerate(sizes))
+
+
+def _view(op: prim.View, x: Array, shape: Shape, symbols: Symbols) -> Any:
+    axes = indexing.axes(shape)
+    if op.valid == 1 and indexing.is_static(shape) and not any(map(sym.symbols, op.index)):
+        # Weights are large: share their memory where the view is strided.
+        offset = indexing.flatten(op.index, x.shape)
+        if math.prod(indexing.typical(shape)) == x.size and offset == indexing.flatten(axes, shape):
+            return x.reshape(indexing.typical(shape))
+        address = sum(position * step for position, step in zip(op.index, x.strides, strict=True))
+        strides = [indexing.stride(address, axis) for axis in axes]
+        if all(isinstance(step, int) for step in strides):
+            corner = x[(*(slice(sym.estimate(position), None) for position in op.index), ...)]
+            raw = corner.view(f"u{x.itemsize}")  # `as_strided` knows NumPy's own types only
+            steps = [sym.estimate(step or 0) for step in strides]
+            return np.lib.stride_tricks.as_strided(raw, indexing.typical(shape), steps, writeable=False).view(
+                x.dtype
+            )
+    valid, *index = _on_grid([op.valid, *op.index], shape, symbols)
+    if op.valid == 1:
+        return x[tuple(index)]
+    fill = np.asarray(op.fill).astype(x.dtype)
+    inside = tuple(np.clip(position, 0, extent - 1) for position, extent in zip(index, x.shape, strict=True))
+    return np.where(valid, x[inside], fill) if x.size else fill
+
+
+def _positions(
+    index: Sequence[Dim | None], x: Array, operands: Sequence[Array], shape: Shape, symbols: Symbols
+) -> tuple[Any, ...]:
+    given, positions = iter(operands), []
+    for item, extent in zip(index, x.shape, strict=True):
+        position = next(given).astype(np.int64) if item is None else _on_grid([item], shape, symbols)[0]
+        if np.any((position < -extent) | (position >= extent)):
+            raise RunFailure(f"an index is out of range for size {extent}")
+        positions.append(position)
+    return tuple(positions)
+
+
+def _matmul(a: Array, b: Array, batch: tuple[int, ...], dtype: DType) -> Any:
+    depth = b.shape[len(batch) : -1]
+    rows = a.shape[: a.ndim - len(depth)]
+    stacks = [extent if axis in batch else 1 for axis, extent in enumerate(rows)]
+    a, b = a.reshape(*rows, math.prod(depth)), b.reshape(*stacks, math.prod(depth), b.shape[-1])
+    return np.einsum(
+        "...k,...kn->...n", a.astype(dtype, copy=False), b.astype(dtype, copy=False), optimize=True
+    )
+
+
+def _conv(op: prim.Conv, x: Array, w: Array, sizes: tuple[int, ...], pads: tuple[int, ...]) -> Any:
+    result = np.zeros((*sizes[:-1], op.groups, sizes[-1] // op.groups), x.dtype)
+    for tap in np.ndindex(w.shape[:-2]):
+        window = x
+        for axis, (k, stride, dilation, pad) in enumerate(
+            zip(tap, op.strides, op.dilations, pads, strict=True), 1
+        ):
+            position = np.arange(sizes[axis]) * stride + k * dilation - pad
+            position[(position < 0) | (position >= x.shape[axis])] = -1
+            window = np.pad(window, [(0, int(axis == other)) for other in range(x.ndim)]).take(position, axis)
+        grouped = window.reshape(*sizes[:-1], op.groups, w.shape[-2])
+        result += np.einsum(
+            "...gc,cgn->...gn", grouped, w[tap].reshape(w.shape[-2], op.groups, -1), optimize=True
+        )
+    return result.reshape(sizes)
+
+
+class _Interpreter:
+    def __init__(self) -> None:
+        self.values: dict[Tensor, Any] = {}
+        self.symbols: Symbols = {}
+
+    def run(self, graph: Graph, inputs: Sequence[Array] = ()) -> list[Array]:
+        for node, array in zip(graph.inputs, inputs, strict=True):
+            assert isinstance(node.op, prim.Input)
+            self.values[node] = array
+            self._bind(node.op.sizes, array.shape)
+        for node in graph.nodes:
+            if not isinstance(node.op, prim.Input):
+                self.values[node] = self._step(node, [self.values[x] for x in node.inputs])
+        return [self.values[x] for x in graph.outputs]
+
+    def _bind(self, symbols: Sequence[Atom | None], values: Sequence[int]) -> None:
+        self.symbols.update(
+            {symbol: int(value) for symbol, value in zip(symbols, values, strict=False) if symbol}
+        )
+
+    def _number(self, dim: Dim) -> int:
+        return _sizes([dim], self.symbols)[0]
+
+    def _step(self, node: Tensor, inputs: list[Any]) -> Any:
+        match op := node.op:
+            case prim.Guard():
+                if not self._number(op.condition):
+                    raise RunFailure(op.message.format(*map(self._number, op.values)))
+            case prim.Read():
+                self._bind(op.symbols, inputs[0].ravel())
+            case prim.Control():
+                if isinstance(op, prim.Loop):
+                    results = self._loop(op, inputs)
+                else:
+                    assert isinstance(op, prim.If)
+                    results = self.run(op.bodies[0 if self._number(op.condition) else 1])
+                for sizes, result in zip(op.sizes, results, strict=True):
+                    self._bind(sizes, result.shape)
+                return results
+            case prim.Result(position):
+                return inputs[0][position].reshape(_sizes(node.shape, self.symbols))
+            case _:
+                return primitive(op, inputs, node.dtype, node.shape, self.symbols)
+        return None
+
+    def _loop(self, op: prim.Loop, inputs: list[Array]) -> list[Array]:
+        [body] = op.bodies
+        count = len(body.inputs)
+        carried, rounds = inputs[:count], []
+        for iteration in range(self._number(op.limit)):
+            self.symbols[op.iteration] = iteration
+            outputs = self.run(body, carried)
+            carried = outputs[:count]
+            rounds.append(outputs[count:])
+            if not self._number(op.proceed):
+                break
+        if not rounds:
+            return [*carried, *(np.zeros((0,) * (x.rank + 1), x.dtype) for x in body.outputs[count:])]
+        return [*carried, *map(np.stack, zip(*rounds, strict=True))]
