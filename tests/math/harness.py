@@ -1,0 +1,130 @@
+"""Wraps each function of the scalar headers in a loop, compiles the loops and calls them on arrays."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy._core._multiarray_umath import __cpu_features__
+
+import aotc.targets
+from aotc.targets.toolchain import run_cached
+
+HEADERS = {
+    path.name: path.read_text() for path in (Path(aotc.targets.__file__).parent / "include").glob("*.h")
+}
+FLAGS = ["-O3", "-ffp-contract=fast", "-fno-math-errno", "-ffreestanding", "-Wall", "-Werror"]
+PROCESSORS = {
+    "x86-64": ["--target=x86_64-linux-gnu", "-march=x86-64"],
+    "x86-64-v2": ["--target=x86_64-linux-gnu", "-march=x86-64-v2"],
+    "x86-64-v3": ["--target=x86_64-linux-gnu", "-march=x86-64-v3"],
+    "x86-64-v4": ["--target=x86_64-linux-gnu", "-march=x86-64-v4", "-mprefer-vector-width=512"],
+    "armv8": ["--target=aarch64-linux-gnu"],
+}
+# With and without FMA, rounding instructions and half conversions.
+RUNNABLE = {
+    "x86-64": platform.machine() == "x86_64",
+    "x86-64-v3": __cpu_features__["AVX2"],
+    "armv8": platform.machine() == "aarch64",
+}
+on_each_processor = pytest.mark.parametrize("processor", [name for name, runs in RUNNABLE.items() if runs])
+
+FLOATS = {"f32": np.float32, "f64": np.float64}
+INTEGERS = {"i32": np.int32, "i64": np.int64, "u32": np.uint32, "u64": np.uint64}
+NARROW = {
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f8e4m3fn": ml_dtypes.float8_e4m3fn,
+    "f8e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
+    "f8e5m2": ml_dtypes.float8_e5m2,
+    "f8e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
+    "f8e8m0": ml_dtypes.float8_e8m0fnu,
+    "f6e2m3": ml_dtypes.float6_e2m3fn,
+    "f6e3m2": ml_dtypes.float6_e3m2fn,
+    "f4e2m1": ml_dtypes.float4_e2m1fn,
+}
+UNARY = [
+    *("exp", "expm1", "log", "log1p", "tanh", "erf", "sigmoid", "sin", "cos", "tan", "asin", "acos", "atan"),
+    *("sqrt", "floor", "ceil", "trunc", "round", "abs"),
+]
+
+
+def storage(narrow):
+    return np.dtype(f"u{np.dtype(NARROW[narrow]).itemsize}")
+
+
+def c_type(dtype):
+    name = np.dtype(dtype).name
+    return {"float32": "float", "float64": "double"}.get(name, f"{name}_t")
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    result: type
+    operand: type
+    arity: int = 1
+
+    def loop(self):
+        operand = c_type(self.operand)
+        return (
+            f"void map_{self.name}(int n, {c_type(self.result)} *restrict y, {operand} *a, {operand} *b) {{\n"
+            "#pragma clang loop interleave(disable) unroll(disable)\n"
+            f"    for (int i = 0; i < n; i++) y[i] = {self.name}({', '.join(['a[i]', 'b[i]'][: self.arity])});\n"
+            "}\n"
+        )
+
+
+def all_functions():
+    for suffix, dtype in FLOATS.items():
+        yield from (Function(f"{name}_{suffix}", dtype, dtype) for name in UNARY)
+        yield from (Function(f"{name}_{suffix}", dtype, dtype, 2) for name in ("pow", "fmod", "max", "min"))
+    for suffix, dtype in INTEGERS.items():
+        names = ["div", "rem", "pow", "shl", "shr", "max", "min"]
+        names += ["floordiv", "floormod"] if suffix.startswith("i") else []
+        yield from (Function(f"{name}_{suffix}", dtype, dtype, 2) for name in names)
+        yield from (Function(f"{suffix}_from_{name}", dtype, source) for name, source in FLOATS.items())
+    for name in NARROW:
+        yield Function(f"widen_{name}", np.float32, storage(name))
+        yield Function(f"narrow_{name}", storage(name), np.float32)
+
+
+FUNCTIONS = {function.name: function for function in all_functions()}
+SOURCE = "".join(f'#include "{name}"\n' for name in ("elementary.h", "integer.h", "narrow.h")) + "".join(
+    function.loop() for function in FUNCTIONS.values()
+)
+
+
+def compile_loops(output, *flags):
+    return run_cached(output, ["clang", *FLAGS, *flags, "loops.c"], {"loops.c": SOURCE, **HEADERS})
+
+
+def link(*flags):
+    """Against nothing at all, so that a call to libm or compiler-rt is an error."""
+    files = {"loops.o": compile_loops("loops.o", *flags, "-fPIC", "-c").read_bytes()}
+    return run_cached("loops.so", ["ld.lld", "-shared", "--no-undefined", *files], files)
+
+
+@cache
+def library(processor):
+    return ctypes.CDLL(str(link(*PROCESSORS[processor])))
+
+
+def call(processor, name, *operands):
+    function = FUNCTIONS[name]
+    arrays = [np.ascontiguousarray(x, function.operand) for x in np.broadcast_arrays(*operands)]
+    result = np.empty(arrays[0].shape, function.result)
+    pointers = [ctypes.c_void_p(x.ctypes.data) for x in (result, arrays[0], arrays[-1])]
+    getattr(library(processor), f"map_{name}")(result.size, *pointers)
+    return result
+
+
+def assert_same_floats(actual, expected):
+    """Zeros of different signs differ; NaNs do not."""
+    np.testing.assert_array_equal(actual, expected)
+    number = ~np.isnan(expected)
+    np.testing.assert_array_equal(np.signbit(actual[number]), np.signbit(expected[number]))

@@ -1,0 +1,43 @@
+"""The headers need no library on any target, and their loops vectorize."""
+
+import re
+
+import pytest
+
+from tests.math.harness import FUNCTIONS, PROCESSORS, compile_loops, link
+
+AMD = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1031", "-nogpulib", "-fvisibility=default"]
+NVIDIA = ["--target=nvptx64-nvidia-cuda", "-march=sm_80", "--cuda-feature=+ptx80"]
+TARGETS = {**PROCESSORS, "gfx1031": AMD}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_links_without_a_library(target):
+    linked = link(*TARGETS[target]).read_bytes()
+    assert [name for name in FUNCTIONS if f"map_{name}\0".encode() not in linked] == []
+
+
+def test_ptx_calls_nothing_and_approximates_nothing():
+    ptx = compile_loops("loops.ptx", *NVIDIA, "-S").read_text()
+    assert set(re.findall(r"\.func map_(\w+)", ptx)) == set(FUNCTIONS)
+    assert re.findall(r"\.extern|\bcall\b|\.approx|div\.full", ptx) == []
+
+
+@pytest.fixture(scope="module")
+def avx2_loops():
+    """Each function's instructions on full vectors."""
+    text = compile_loops("loops.s", *PROCESSORS["x86-64-v3"], "-S").read_text()
+    bodies = re.findall(r"^map_(\w+):(.*?)^\.Lfunc_end", text, re.MULTILINE | re.DOTALL)
+    return {name: re.findall(r"^\t(v\w+)\t.*%ymm", body, re.MULTILINE) for name, body in bodies}
+
+
+def test_loops_vectorize(avx2_loops):
+    # AVX2 divides no integers, and converts none of 64 bits.
+    exempt = re.compile(r"(floor)?(div|rem|mod)_|[iu]64_from_|fmod_f64")
+    assert [name for name in FUNCTIONS if not avx2_loops[name] and not exempt.match(name)] == []
+
+
+@pytest.mark.parametrize(("name", "limit"), [("exp", 16), ("sigmoid", 15), ("tanh", 18), ("erf", 15)])
+def test_activations_stay_short(avx2_loops, name, limit):
+    work = [opcode for opcode in avx2_loops[f"{name}_f32"] if not re.match("vmov|vp?broadcast", opcode)]
+    assert len(work) <= limit, work
