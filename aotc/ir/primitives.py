@@ -10,12 +10,15 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
 from aotc.ir.dtypes import Array
-from aotc.ir.symbolic import Atom, Dim, Expr
+from aotc.ir.symbolic import Atom, Dim, Expr, atoms, size
 
 if TYPE_CHECKING:
     from aotc.ir.graph import Graph
 
 Combiner = Literal["add", "mul", "max", "min"]
+
+# How many runs the context has done before this one: what makes random operators draw afresh.
+[RUN_NUMBER] = atoms(size("run_number", 0))
 
 
 @dataclass(frozen=True)
