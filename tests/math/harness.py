@@ -70,11 +70,11 @@ class Function:
     arity: int = 1
 
     def loop(self):
-        operand = c_type(self.operand)
+        operand, arguments = c_type(self.operand), ", ".join(["a[i]", "b[i]"][: self.arity])
         return (
             f"void map_{self.name}(int n, {c_type(self.result)} *restrict y, {operand} *a, {operand} *b) {{\n"
             "#pragma clang loop interleave(disable) unroll(disable)\n"
-            f"    for (int i = 0; i < n; i++) y[i] = {self.name}({', '.join(['a[i]', 'b[i]'][: self.arity])});\n"
+            f"    for (int i = 0; i < n; i++) y[i] = {self.name}({arguments});\n"
             "}\n"
         )
 
