@@ -16,8 +16,10 @@ _FLAGS = (
     "-fno-strict-aliasing",
     "-fwrapv",
     "-fvisibility=hidden",
+    "-Wno-pass-failed",  # lanes that call libm are not vectorized
     "-fPIC",
     "-shared",
+    "-Wl,-z,defs",
 )
 
 
@@ -27,8 +29,10 @@ def stand_in_library() -> Path:
     files = {path.name: path.read_text() for path in folder.iterdir() if path.suffix in (".c", ".h", ".def")}
     sources = sorted(name for name in files if name.endswith(".c"))
     # No source reads this file: it keeps machines that share a cache from sharing -mcpu=native code.
-    files["processor.txt"] = _processor_identity()
-    return run_cached("libaotc_emulator.so", ["cc", *_FLAGS, *sources, "-lm", "-lpthread"], files)
+    files["processor.txt"] = processor = _processor_identity()
+    # zig takes longer over its compiler-rt than over the emulator, which needs it only to convert f16.
+    libraries = ["-lm", "-lpthread", *(["-rtlib=none"] if "f16c" in processor.split() else [])]
+    return run_cached("libaotc_emulator.so", ["cc", *_FLAGS, *sources, *libraries], files)
 
 
 def _processor_identity() -> str:

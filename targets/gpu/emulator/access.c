@@ -10,8 +10,10 @@ enum { MAX_WORDS = 4 }; // that a lane moves in one instruction
 typedef u32 Quad [[gnu::vector_size(16)]];
 
 INLINE void transpose(Quad q[4]) {
-    Quad a = __builtin_shufflevector(q[0], q[1], 0, 4, 1, 5), b = __builtin_shufflevector(q[0], q[1], 2, 6, 3, 7);
-    Quad c = __builtin_shufflevector(q[2], q[3], 0, 4, 1, 5), d = __builtin_shufflevector(q[2], q[3], 2, 6, 3, 7);
+    Quad a = __builtin_shufflevector(q[0], q[1], 0, 4, 1, 5);
+    Quad b = __builtin_shufflevector(q[0], q[1], 2, 6, 3, 7);
+    Quad c = __builtin_shufflevector(q[2], q[3], 0, 4, 1, 5);
+    Quad d = __builtin_shufflevector(q[2], q[3], 2, 6, 3, 7);
     q[0] = __builtin_shufflevector(a, c, 0, 1, 4, 5);
     q[1] = __builtin_shufflevector(a, c, 2, 3, 6, 7);
     q[2] = __builtin_shufflevector(b, d, 0, 1, 4, 5);
@@ -42,14 +44,14 @@ INLINE void scatter(const Row *rows, u8 *const pointers[LANES], u32 size) {
 }
 
 // Constant sizes turn the copies into single moves.
-#define WITH_CONSTANT_SIZE(size, function, ...)    \
-    switch (size) {                                \
-    case 1: function(__VA_ARGS__, 1); break;       \
-    case 2: function(__VA_ARGS__, 2); break;       \
-    case 4: function(__VA_ARGS__, 4); break;       \
-    case 8: function(__VA_ARGS__, 8); break;       \
-    case 12: function(__VA_ARGS__, 12); break;     \
-    default: function(__VA_ARGS__, 16);            \
+#define WITH_CONSTANT_SIZE(size, function, ...) \
+    switch (size) {                             \
+    case 1: function(__VA_ARGS__, 1); break;    \
+    case 2: function(__VA_ARGS__, 2); break;    \
+    case 4: function(__VA_ARGS__, 4); break;    \
+    case 8: function(__VA_ARGS__, 8); break;    \
+    case 12: function(__VA_ARGS__, 12); break;  \
+    default: function(__VA_ARGS__, 16);         \
     }
 
 static u32 place_count(const Instruction *in) { return in->opcode->traits & TWO_OFFSETS ? 2 : 1; }
@@ -101,7 +103,8 @@ static const Instruction *load_scalar(Wave *wave, const Instruction *in) {
     ({                                                                                                 \
         Word old_ = __atomic_load_n((Word *)pointer, __ATOMIC_RELAXED);                                \
         while (!__atomic_compare_exchange_n((Word *)pointer, &old_, function(old_, __VA_ARGS__), true, \
-                                            __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)) {}                    \
+                                            __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)) {                     \
+        }                                                                                              \
         old_;                                                                                          \
     })
 
@@ -125,14 +128,14 @@ static const Instruction *update(Wave *wave, const Instruction *in) {
 }
 
 // What each atomic stores, for 32-bit and for 64-bit values.
-#define ATOMIC_FOR(name, Value, Word, expression)                                \
-    static u64 name(u64 old_bits, u64 value_bits, u64 expected_bits) {           \
-        [[maybe_unused]] Value old = BIT_CAST(Value, (Word)old_bits),            \
-                               value = BIT_CAST(Value, (Word)value_bits),        \
-                               expected = BIT_CAST(Value, (Word)expected_bits);  \
-        return BIT_CAST(Word, (Value)(expression));                              \
+#define ATOMIC_FOR(name, Value, Word, expression)                               \
+    static u64 name(u64 old_bits, u64 value_bits, u64 expected_bits) {          \
+        [[maybe_unused]] Value old = BIT_CAST(Value, (Word)old_bits),           \
+                               value = BIT_CAST(Value, (Word)value_bits),       \
+                               expected = BIT_CAST(Value, (Word)expected_bits); \
+        return BIT_CAST(Word, (Value)(expression));                             \
     }
-#define ATOMIC(name, kind, expression)                    \
+#define ATOMIC(name, kind, expression)               \
     ATOMIC_FOR(name##_32, kind##32, u32, expression) \
     ATOMIC_FOR(name##_64, kind##64, u64, expression)
 ATOMIC(swap, u, value)
@@ -158,22 +161,25 @@ ATOMIC_FOR(csub_32, u32, u32, old > value ? old - value : 0)
 #define DS_READ(name, code, T, traits) {"ds_read" name, DS, code, load, T, {U32}, traits}
 #define DS_WRITE(name, code, T, traits) \
     {"ds_write" name, DS, code, store, NONE, {U32, T, (traits) & TWO_OFFSETS ? T : NONE}, traits}
-#define DS_UPDATE(name, code, R, T, E, function) {"ds_" name, DS, code, update, R, {U32, T, E}, .atomic = function}
-#define DS_ATOMIC(name, kind, code, compares, function)                                   \
-    DS_UPDATE(name "_" kind "32", code, NONE, U32, compares ? U32 : NONE, function##_32),          \
-    DS_UPDATE(name "_rtn_" kind "32", code + 32, U32, U32, compares ? U32 : NONE, function##_32),  \
-    DS_UPDATE(name "_" kind "64", code + 64, NONE, U64, compares ? U64 : NONE, function##_64),     \
-    DS_UPDATE(name "_rtn_" kind "64", code + 96, U64, U64, compares ? U64 : NONE, function##_64)
+#define DS_UPDATE(name, code, R, T, E, function) \
+    {"ds_" name, DS, code, update, R, {U32, T, E}, .atomic = function}
+#define DS_ATOMIC(name, kind, code, compares, function)                                               \
+    DS_UPDATE(name "_" kind "32", code, NONE, U32, compares ? U32 : NONE, function##_32),             \
+        DS_UPDATE(name "_rtn_" kind "32", code + 32, U32, U32, compares ? U32 : NONE, function##_32), \
+        DS_UPDATE(name "_" kind "64", code + 64, NONE, U64, compares ? U64 : NONE, function##_64),    \
+        DS_UPDATE(name "_rtn_" kind "64", code + 96, U64, U64, compares ? U64 : NONE, function##_64)
 
 #define GLOBAL_AND_FLAT(name, ...) {"global_" name, GLOBAL, __VA_ARGS__}, {"flat_" name, FLAT, __VA_ARGS__}
-#define EVERY_SEGMENT(name, ...) \
-    GLOBAL_AND_FLAT(name, __VA_ARGS__), {"scratch_" name, SCRATCH, __VA_ARGS__}, {"buffer_" name, MUBUF, __VA_ARGS__}
+#define EVERY_SEGMENT(name, ...)                                                 \
+    GLOBAL_AND_FLAT(name, __VA_ARGS__), {"scratch_" name, SCRATCH, __VA_ARGS__}, \
+        {"buffer_" name, MUBUF, __VA_ARGS__}
 #define LOAD(name, code, T, traits) EVERY_SEGMENT("load_" name, code, load, T, {}, traits)
 #define STORE(name, code, T, traits) EVERY_SEGMENT("store_" name, code, store, NONE, {NONE, T}, traits)
-#define GLOBAL_ATOMIC(name, code, compares)                                                                   \
-    GLOBAL_AND_FLAT("atomic_" #name, code, update, U32, {NONE, U32, compares ? U32 : NONE}, .atomic = name##_32), \
-    GLOBAL_AND_FLAT("atomic_" #name "_x2", code + 32, update, U64, {NONE, U64, compares ? U64 : NONE},        \
-                    .atomic = name##_64)
+#define GLOBAL_ATOMIC(name, code, compares)                                                                \
+    GLOBAL_AND_FLAT("atomic_" #name, code, update, U32, {NONE, U32, compares ? U32 : NONE},                \
+                    .atomic = name##_32),                                                                  \
+        GLOBAL_AND_FLAT("atomic_" #name "_x2", code + 32, update, U64, {NONE, U64, compares ? U64 : NONE}, \
+                        .atomic = name##_64)
 
 const Opcode access_opcodes[] = {
     {"s_load_dword", SMEM, 0, load_scalar, U32},

@@ -11,8 +11,8 @@ u8 *locate_global(Wave *wave, const Instruction *in, u64 address, u32 size, Acce
         if (!region) {
             char place[160];
             describe_address(address, place, sizeof place);
-            fault(wave, in, ILLEGAL_ADDRESS, "%s of %u bytes outside any allocation, at %s", verb(access), size,
-                  place);
+            fault(wave, in, ILLEGAL_ADDRESS, "%s of %u bytes outside any allocation, at %s", verb(access),
+                  size, place);
         }
         if (region->kind != HOST_MEMORY && region->device != wave->device)
             fault(wave, in, ILLEGAL_ADDRESS, "%s of memory on device %d", verb(access), region->device);
@@ -121,8 +121,8 @@ static bool locate_at_once(Wave *wave, const Instruction *in, i32 offset, u32 si
     if (in->opcode->format != DS)
         return false;
     // Constant sizes turn the copies into single moves.
-#define CASE(size)                                                                     \
-    case size:                                                                         \
+#define CASE(size)                                                                      \
+    case size:                                                                          \
         return access & READ ? locate_lds_lanes(wave, in, offset, size, READ, pointers) \
                              : locate_lds_lanes(wave, in, offset, size, WRITE, pointers);
     switch (size) { CASE(1) CASE(2) CASE(4) CASE(8) CASE(16) }
@@ -134,5 +134,6 @@ void locate_lanes(Wave *wave, const Instruction *in, i32 offset, u32 size, Acces
     if (locate_at_once(wave, in, offset, size, access, spare, pointers))
         return;
     for (u32 lane = 0; lane < LANES; lane++)
-        pointers[lane] = exec_mask(wave) >> lane & 1 ? locate_lane(wave, in, lane, offset, size, access) : spare;
+        pointers[lane] =
+            exec_mask(wave) >> lane & 1 ? locate_lane(wave, in, lane, offset, size, access) : spare;
 }

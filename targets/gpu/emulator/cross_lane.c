@@ -64,8 +64,12 @@ static const Instruction *permute_rows(Wave *wave, const Instruction *in, u32 ot
     return in + 1;
 }
 
-static const Instruction *permute_in_row(Wave *wave, const Instruction *in) { return permute_rows(wave, in, 0); }
-static const Instruction *permute_across(Wave *wave, const Instruction *in) { return permute_rows(wave, in, 16); }
+static const Instruction *permute_in_row(Wave *wave, const Instruction *in) {
+    return permute_rows(wave, in, 0);
+}
+static const Instruction *permute_across(Wave *wave, const Instruction *in) {
+    return permute_rows(wave, in, 16);
+}
 
 // Through the LDS crossbar, an inactive lane reads as zero.
 static u32 read_if_active(const Wave *wave, const Operand *source, u32 lane) {

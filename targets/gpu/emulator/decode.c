@@ -105,7 +105,8 @@ static void decode_sopk(Decoder *d) {
     const Opcode *opcode = begin(d, SOPK, bits(word, 23, 5), 1);
     Type type = opcode->source[1];
     d->out->result = operand(d, bits(word, 16, 7), opcode->result);
-    d->out->source[0] = operand(d, opcode->traits & LITERAL_C ? LITERAL : bits(word, 16, 7), opcode->source[0]);
+    d->out->source[0] =
+        operand(d, opcode->traits & LITERAL_C ? LITERAL : bits(word, 16, 7), opcode->source[0]);
     d->out->source[1] = constant(type == I32 ? (u32)signed_bits(word, 0, 16) : bits(word, 0, 16), type);
 }
 

@@ -16,7 +16,8 @@ static Status parse_devices(Device *device, int *count) {
         sscanf(rest, "%15[a-z0-9]%n:%5d%n", card.processor, &length, &card.compute_units, &length);
         rest += length;
         if (length == 0 || (*rest && *rest != ',') || card.compute_units < 1)
-            return fail(INVALID_VALUE, "AOTC_EMULATOR_DEVICES is \"%s\"; it takes a list like gfx1036:2,gfx1031", list);
+            return fail(INVALID_VALUE,
+                        "AOTC_EMULATOR_DEVICES is \"%s\"; it takes a list like gfx1036:2,gfx1031", list);
         if ((*count)++ == device->ordinal)
             *device = card;
     }

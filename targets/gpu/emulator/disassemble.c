@@ -8,6 +8,7 @@
 static void format_operand(const Operand *operand, char *text, size_t size) {
     u32 first = operand->index, words = type_words(operand->type);
     char file = operand->kind == VGPR ? 'v' : 's';
+    const char *half = first % 2 ? "_hi" : "_lo";
     if (operand->kind == CONSTANT)
         snprintf(text, size, "0x%" PRIx64, words == 2 ? operand->constant : (u32)operand->constant);
     else if (operand->kind == CONDITION)
@@ -15,7 +16,7 @@ static void format_operand(const Operand *operand, char *text, size_t size) {
     else if (operand->kind == SGPR && first == M0)
         snprintf(text, size, "m0");
     else if (operand->kind == SGPR && (first / 2 == VCC / 2 || first / 2 == EXEC / 2))
-        snprintf(text, size, "%s%s", first < EXEC ? "vcc" : "exec", words > 1 ? "" : first % 2 ? "_hi" : "_lo");
+        snprintf(text, size, "%s%s", first < EXEC ? "vcc" : "exec", words > 1 ? "" : half);
     else if (words > 1)
         snprintf(text, size, "%c[%u:%u]", file, first, first + words - 1);
     else

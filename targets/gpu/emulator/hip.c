@@ -62,7 +62,12 @@ EXPORT Status hipDeviceGetName(char *name, int size, int ordinal) {
 }
 
 EXPORT Status hipDeviceGetAttribute(int *value, int attribute, int ordinal) {
-    enum { MAX_THREADS_PER_BLOCK = 56, MULTIPROCESSOR_COUNT = 63, MAX_SHARED_MEMORY_PER_BLOCK = 74, WARP_SIZE = 87 };
+    enum {
+        MAX_THREADS_PER_BLOCK = 56,
+        MULTIPROCESSOR_COUNT = 63,
+        MAX_SHARED_MEMORY_PER_BLOCK = 74,
+        WARP_SIZE = 87
+    };
     Device device;
     REQUIRE(value);
     TRY(find_device(ordinal, &device));
@@ -146,7 +151,9 @@ static Status free_for_caller(MemoryKind kind, void *pointer) {
     return pointer ? deallocate(kind, (uintptr_t)pointer) : SUCCESS;
 }
 
-EXPORT Status hipMalloc(void **pointer, size_t size) { return allocate_for_caller(DEVICE_MEMORY, pointer, size); }
+EXPORT Status hipMalloc(void **pointer, size_t size) {
+    return allocate_for_caller(DEVICE_MEMORY, pointer, size);
+}
 EXPORT Status hipFree(void *pointer) { return free_for_caller(DEVICE_MEMORY, pointer); }
 
 EXPORT Status hipHostMalloc(void **pointer, size_t size, [[maybe_unused]] unsigned flags) {
@@ -167,7 +174,8 @@ static Status translate(void **pointer, size_t size, Side side) {
     if (!region || !region_holds(region, address, size)) {
         char place[160];
         describe_address(address, place, sizeof place);
-        return fail(INVALID_VALUE, "a transfer of %zu bytes reaches outside any allocation, from %s", size, place);
+        return fail(INVALID_VALUE, "a transfer of %zu bytes reaches outside any allocation, from %s", size,
+                    place);
     }
     *pointer = region->data + (address - region->address);
     return SUCCESS;
@@ -184,10 +192,10 @@ static Status copy(void *to, Side to_side, void *from, Side from_side, size_t si
     return SUCCESS;
 }
 
-#define COPY(name, to_side, from_side)                                               \
-    EXPORT Status name##Async(void *to, void *from, size_t size, Stream *stream) {   \
-        return copy(to, to_side, from, from_side, size, stream);                     \
-    }                                                                                \
+#define COPY(name, to_side, from_side)                                             \
+    EXPORT Status name##Async(void *to, void *from, size_t size, Stream *stream) { \
+        return copy(to, to_side, from, from_side, size, stream);                   \
+    }                                                                              \
     EXPORT Status name(void *to, void *from, size_t size) { return name##Async(to, from, size, NULL); }
 COPY(hipMemcpyHtoD, ON_DEVICE, ON_HOST)
 COPY(hipMemcpyDtoH, ON_HOST, ON_DEVICE)
@@ -203,7 +211,9 @@ EXPORT Status hipMemsetD8Async(void *to, unsigned char value, size_t size, Strea
     return SUCCESS;
 }
 
-EXPORT Status hipMemsetD8(void *to, unsigned char value, size_t size) { return hipMemsetD8Async(to, value, size, NULL); }
+EXPORT Status hipMemsetD8(void *to, unsigned char value, size_t size) {
+    return hipMemsetD8Async(to, value, size, NULL);
+}
 
 // Modules
 
@@ -229,8 +239,8 @@ EXPORT Status hipModuleGetFunction(const Kernel **function, Module *module, cons
 }
 
 EXPORT Status hipModuleLaunchKernel(const Kernel *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned dynamic_lds,
-                                    Stream *stream, void **arguments, void **extra) {
+                                    unsigned block_x, unsigned block_y, unsigned block_z,
+                                    unsigned dynamic_lds, Stream *stream, void **arguments, void **extra) {
     LOCK_UNTIL_RETURN;
     TRY(check_kernel(function));
     TRY(check_stream(stream));
@@ -238,7 +248,8 @@ EXPORT Status hipModuleLaunchKernel(const Kernel *function, unsigned grid_x, uns
         return fail(NOT_SUPPORTED, "pass the arguments as kernelParams, not as extra");
     int device = function->module->image.device;
     if (device != current_device || (stream && stream->device != device))
-        return fail(INVALID_DEVICE, "kernel %s is loaded on device %d, which is not the thread's or the stream's",
+        return fail(INVALID_DEVICE,
+                    "kernel %s is loaded on device %d, which is not the thread's or the stream's",
                     function->info->name, device);
     Geometry geometry = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, dynamic_lds};
     return launch_kernel(function, geometry, arguments);

@@ -28,18 +28,19 @@ static Status check_geometry(const Kernel *kernel, Geometry geometry) {
     for (u32 axis = 0; axis < 3; axis++) {
         u64 extent = (u64)grid[axis] * block[axis];
         if (extent == 0 || extent > UINT32_MAX || block[axis] > MAX_WORKGROUP_SIZE)
-            return fail(INVALID_CONFIGURATION, "kernel %s cannot run as %ux%ux%u workgroups of %ux%ux%u", info->name,
-                        grid[0], grid[1], grid[2], block[0], block[1], block[2]);
+            return fail(INVALID_CONFIGURATION, "kernel %s cannot run as %ux%ux%u workgroups of %ux%ux%u",
+                        info->name, grid[0], grid[1], grid[2], block[0], block[1], block[2]);
     }
     u32 size = block[0] * block[1] * block[2], limit = MIN(info->max_workgroup_size, MAX_WORKGROUP_SIZE);
     if (size > limit)
-        return fail(INVALID_CONFIGURATION, "kernel %s takes workgroups of at most %u, not %u", info->name, limit, size);
+        return fail(INVALID_CONFIGURATION, "kernel %s takes workgroups of at most %u, not %u", info->name,
+                    limit, size);
     if (required[0] && memcmp(required, block, sizeof geometry.block) != 0)
         return fail(INVALID_CONFIGURATION, "kernel %s takes workgroups of %ux%ux%u, not %ux%ux%u", info->name,
                     required[0], required[1], required[2], block[0], block[1], block[2]);
     if ((u64)kernel->descriptor.lds_size + geometry.dynamic_lds > MAX_LDS_BYTES)
-        return fail(INVALID_CONFIGURATION, "kernel %s would have %u + %u bytes of LDS, and the limit is %d", info->name,
-                    kernel->descriptor.lds_size, geometry.dynamic_lds, MAX_LDS_BYTES);
+        return fail(INVALID_CONFIGURATION, "kernel %s would have %u + %u bytes of LDS, and the limit is %d",
+                    info->name, kernel->descriptor.lds_size, geometry.dynamic_lds, MAX_LDS_BYTES);
     return SUCCESS;
 }
 
@@ -48,7 +49,8 @@ static Status check_modes(const Kernel *kernel) {
     if (!bits(kernel->descriptor.properties, 10, 1))
         return fail(NOT_SUPPORTED, "kernel %s is wave64, and only wave32 is emulated", kernel->info->name);
     if (bits(kernel->descriptor.resources1, 12, 8) != NEAREST_WITH_DENORMALS)
-        return fail(NOT_SUPPORTED, "kernel %s flushes denormals or does not round to nearest", kernel->info->name);
+        return fail(NOT_SUPPORTED, "kernel %s flushes denormals or does not round to nearest",
+                    kernel->info->name);
     return SUCCESS;
 }
 

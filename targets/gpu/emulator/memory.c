@@ -95,8 +95,8 @@ void describe_address(u64 address, char *text, size_t size) {
     const Region *nearest = below ? &regions[below - 1] : NULL;
     i64 offset = nearest ? address - nearest->address : 0;
     if (nearest && offset < (i64)(nearest->size + GAP / 2))
-        snprintf(text, size, "0x%" PRIx64 " (offset %" PRId64 " from an allocation of %" PRIu64 " bytes)", address,
-                 offset, nearest->size);
+        snprintf(text, size, "0x%" PRIx64 " (offset %" PRId64 " from an allocation of %" PRIu64 " bytes)",
+                 address, offset, nearest->size);
     else
         snprintf(text, size, "0x%" PRIx64, address);
 }

@@ -74,7 +74,9 @@ static bool starts_with(Token token, const char *prefix) {
     return token.value >= strlen(prefix) && memcmp(token.text, prefix, strlen(prefix)) == 0;
 }
 
-static bool equals(Token token, const char *text) { return token.value == strlen(text) && starts_with(token, text); }
+static bool equals(Token token, const char *text) {
+    return token.value == strlen(text) && starts_with(token, text);
+}
 
 static void read_string(Reader *reader, char **string) {
     Token token = expect(reader, STRING);
@@ -92,7 +94,8 @@ static void *append(Reader *reader, void *array_address, u32 *count, size_t item
     return memset(grown + (*count)++ * item_size, 0, item_size);
 }
 
-#define FOR_ITEMS(reader, kind) for (u64 left_ = expect(reader, kind).value; left_ && !(reader)->failed; left_--)
+#define FOR_ITEMS(reader, kind) \
+    for (u64 left_ = expect(reader, kind).value; left_ && !(reader)->failed; left_--)
 
 // The AMDHSA schema
 

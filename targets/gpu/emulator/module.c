@@ -21,8 +21,12 @@ static Module *modules;
     (*(Type *)memcpy(&(Type){}, (const u8 *)(file) + (table) + (index) * sizeof(Type), sizeof(Type)))
 
 static Elf64_Ehdr header_of(const u8 *file) { return RECORD(Elf64_Ehdr, file, 0, 0); }
-static Elf64_Phdr segment_of(const u8 *file, u32 i) { return RECORD(Elf64_Phdr, file, header_of(file).e_phoff, i); }
-static Elf64_Shdr section_of(const u8 *file, u32 i) { return RECORD(Elf64_Shdr, file, header_of(file).e_shoff, i); }
+static Elf64_Phdr segment_of(const u8 *file, u32 i) {
+    return RECORD(Elf64_Phdr, file, header_of(file).e_phoff, i);
+}
+static Elf64_Shdr section_of(const u8 *file, u32 i) {
+    return RECORD(Elf64_Shdr, file, header_of(file).e_shoff, i);
+}
 
 static Status check_header(const u8 *file, const Device *device) {
     if (strncmp((const char *)file, ELFMAG, SELFMAG) != 0)
@@ -32,11 +36,13 @@ static Status check_header(const u8 *file, const Device *device) {
         return fail(INVALID_IMAGE, "the image is not a linked AMD GPU code object");
     const char *processor = processor_name(bits(header.e_flags, 0, 8));
     if (strcmp(processor, device->processor) != 0)
-        return fail(NO_BINARY_FOR_GPU, "the code is for %s, and the device is a %s", processor, device->processor);
+        return fail(NO_BINARY_FOR_GPU, "the code is for %s, and the device is a %s", processor,
+                    device->processor);
     if (!can_execute(device))
         return fail(NOT_SUPPORTED, "only gfx1030 to gfx1036 are emulated, not %s", processor);
     if (header.e_ident[EI_ABIVERSION] != ABI_VERSION_4)
-        return fail(INVALID_IMAGE, "the code object has version %d, not 4", header.e_ident[EI_ABIVERSION] + 2);
+        return fail(INVALID_IMAGE, "the code object has version %d, not 4",
+                    header.e_ident[EI_ABIVERSION] + 2);
     return SUCCESS;
 }
 
@@ -46,7 +52,8 @@ static Status map_segments(Module *module, const u8 *file, const Device *device)
         Elf64_Phdr segment = segment_of(file, i);
         if (segment.p_type != PT_LOAD)
             continue;
-        if (segment.p_vaddr > MAX_IMAGE_SIZE || segment.p_memsz > MAX_IMAGE_SIZE || segment.p_filesz > segment.p_memsz)
+        if (segment.p_vaddr > MAX_IMAGE_SIZE || segment.p_memsz > MAX_IMAGE_SIZE ||
+            segment.p_filesz > segment.p_memsz)
             return fail(INVALID_IMAGE, "segment %u has an impossible size or address", i);
         size = MAX(size, segment.p_vaddr + segment.p_memsz);
     }

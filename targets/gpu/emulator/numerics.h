@@ -22,6 +22,17 @@ INLINE i64 signed_field(i64 value, u32 first, u32 width) {
 #define MEDIAN(a, b, c) MAX(MIN(a, b), MIN(MAX(a, b), c))
 
 INLINE u32 pack_halves(u32 low, u32 high) { return (low & 0xffff) | high << 16; }
+INLINE u32 clamp_i16(i32 x) { return CLAMP(x, INT16_MIN, INT16_MAX); }
+INLINE u32 clamp_u8(i32 x) { return CLAMP(x, 0, UINT8_MAX); }
+INLINE u64 lanes_below(u32 lane) { return (1ull << lane) - 1; }
+
+INLINE i64 multiply_u24(u32 a, u32 b) { return (i64)bits(a, 0, 24) * bits(b, 0, 24); }
+INLINE i64 multiply_i24(u32 a, u32 b) { return (i64)signed_bits(a, 0, 24) * signed_bits(b, 0, 24); }
+
+// The mean of each pair of bytes, rounded up where that byte of `up` is odd.
+INLINE u32 average_bytes(u32 a, u32 b, u32 up) {
+    return (a & b) + ((a ^ b) >> 1 & 0x7f7f7f7f) + ((a ^ b) & up & 0x01010101);
+}
 
 INLINE u32 add_with_carry(u32 a, u32 b, bool *carry) {
     u32 sum = a + b + *carry;
@@ -107,11 +118,8 @@ INLINE f32 median_f32(f32 a, f32 b, f32 c) {
     return max_f32(min_f32(a, b), min_f32(max_f32(a, b), c));
 }
 
-// The transcendental unit takes and gives no f32 denormals, whatever the mode.
+// Reciprocals, roots, logarithms and powers take and give no f32 denormals, whatever the mode.
 INLINE f32 flush(f32 x) { return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x; }
-
-// Its f64 results are only a start for Newton's iteration: they have about an f32's precision.
-INLINE f64 estimate(f64 x) { return isnormal(x) ? BIT_CAST(f64, BIT_CAST(u64, x) >> 28 << 28) : x; }
 
 // Conversions to integers saturate, and turn NaN into 0.
 INLINE f64 saturate(f64 x, f64 low, f64 high) { return isnan(x) ? 0 : CLAMP(x, low, high); }
@@ -121,7 +129,7 @@ INLINE u32 to_u32(f64 x) { return (u32)saturate(x, 0, UINT32_MAX); }
 INLINE f32 from_half(u32 word) { return BIT_CAST(f16, (u16)word); }
 INLINE u32 to_half(f32 x) { return BIT_CAST(u16, (f16)x); }
 
-INLINE u32 to_half_toward_zero(f32 x) {
+INLINE u32 truncate_to_half(f32 x) {
     u32 nearest = to_half(x);
     return nearest - (fabsf(from_half(nearest)) > fabsf(x));
 }
@@ -142,7 +150,12 @@ INLINE f64 fraction(f64 x, f64 below_one) { return x - floor(x) > below_one ? be
 
 INLINE f64 power_of_two(i32 n) { return BIT_CAST(f64, (u64)(n + 1023) << 52); }
 INLINE f64 mantissa(f64 x) { return frexp(x, &(int){}); }
-INLINE i32 exponent(f64 x) { return isfinite(x) && x != 0 ? ilogb(x) + 1 : 0; }
+
+INLINE i32 exponent(f64 x) {
+    i32 boost = fabs(x) < 1 ? 64 : 0; // makes a denormal normal
+    i32 field = unsigned_field(BIT_CAST(u64, x * power_of_two(boost)), 52, 11);
+    return isfinite(x) && x != 0 ? field - boost - 1022 : 0;
+}
 
 // The angle of v_sin and v_cos is in turns.
 INLINE f64 radians(f64 turns) { return 2 * M_PI * (turns - trunc(turns)); }
@@ -157,11 +170,11 @@ typedef struct {
     f64 scale;
 } DivisionRange;
 
-#define F32_DIVISION ((DivisionRange){0x1p-126, 0x1p-103, 96, 0x1p64})
-#define F64_DIVISION ((DivisionRange){0x1p-1022, 0x1p-969, 768, 0x1p128})
+#define F32_RANGE ((DivisionRange){0x1p-126, 0x1p-103, 96, 0x1p64})
+#define F64_RANGE ((DivisionRange){0x1p-1022, 0x1p-969, 768, 0x1p128})
 
 // Scales `x`, which is one of the other two. Sets `rescale` where that changes their quotient.
-static inline f64 division_scale(f64 x, f64 denominator, f64 numerator, DivisionRange range, bool *rescale) {
+INLINE f64 division_scale(f64 x, f64 denominator, f64 numerator, DivisionRange range, bool *rescale) {
     *rescale = false;
     if (numerator == 0 || denominator == 0)
         return NAN;
@@ -186,12 +199,12 @@ static inline f64 division_scale(f64 x, f64 denominator, f64 numerator, Division
 INLINE f32 division_step_f32(f32 a, f32 b, f32 quotient, bool rescale) {
     if (!rescale)
         return fmaf(a, b, quotient);
-    f64 scale = F32_DIVISION.scale;
+    f64 scale = F32_RANGE.scale;
     return ((f64)a * b + quotient) * (fabsf(quotient) >= 2 ? scale : 1 / scale);
 }
 
 static inline f64 division_step_f64(f64 a, f64 b, f64 quotient, bool rescale) {
-    f64 sum = fma(a, b, quotient), scale = F64_DIVISION.scale;
+    f64 sum = fma(a, b, quotient), scale = F64_RANGE.scale;
     if (!rescale)
         return sum;
     if (fabs(quotient) >= 2)

@@ -34,15 +34,15 @@ static const Instruction *write_relative(Wave *wave, const Instruction *in) {
     return in + 1;
 }
 
-#define OP(name, format, code, R, A, B, traits, expression)                \
+#define OP(name, format, code, R, A, B, traits, expression)                 \
     static u64 name(u64 first, u64 second, u64 previous, bool *condition) { \
-        [[maybe_unused]] VALUE(A) a = first;                               \
-        [[maybe_unused]] VALUE(B) b = second;                              \
-        [[maybe_unused]] VALUE(R) old = previous;                          \
-        bool scc = *condition;                                             \
-        VALUE(R) result = (expression);                                    \
-        *condition = scc;                                                  \
-        return result;                                                     \
+        [[maybe_unused]] VALUE(A) a = first;                                \
+        [[maybe_unused]] VALUE(B) b = second;                               \
+        [[maybe_unused]] VALUE(R) old = previous;                           \
+        bool scc = *condition;                                              \
+        VALUE(R) result = (expression);                                     \
+        *condition = scc;                                                   \
+        return result;                                                      \
     }
 #include "scalar.def"
 

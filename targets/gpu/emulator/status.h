@@ -25,9 +25,9 @@ enum { MESSAGE_SIZE = 1024 };
 // The message of this thread's last failure if that had this status, or else the status's name.
 const char *describe_status(Status status);
 
-#define TRY(call)                 \
-    do {                          \
-        Status status_ = (call);  \
-        if (status_ != SUCCESS)   \
-            return status_;       \
+#define TRY(call)                \
+    do {                         \
+        Status status_ = (call); \
+        if (status_ != SUCCESS)  \
+            return status_;      \
     } while (0)

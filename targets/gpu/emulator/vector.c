@@ -66,7 +66,8 @@ INLINE const Row *fetch(const Wave *wave, const Operand *source, Row temporary[2
 }
 
 // Fetches the first source from other lanes, and turns off the lanes that get nothing.
-static const Row *fetch_across_lanes(const Wave *wave, const Instruction *in, Row temporary[2], Mask *active) {
+static const Row *fetch_across_lanes(const Wave *wave, const Instruction *in, Row temporary[2],
+                                     Mask *active) {
     const Row *raw = &wave->vgpr[in->source[0].index];
     Mask readable = in->dpp.fetch_inactive ? ALL_LANES : exec_mask(wave);
     *active &= in->dpp.enabled;
@@ -94,7 +95,7 @@ static void clamp(Type type, Row *rows) {
             *word = clamped;
             rows[1].lane[lane] = clamped >> 32;
         } else if (type == I16) {
-            *word = CLAMP((i32)*word, INT16_MIN, INT16_MAX);
+            *word = clamp_i16(*word);
         } else if (type == U16) {
             // Only a negative difference is above the largest multiply-add.
             *word = *word > 0xffff0000 ? 0 : MIN(*word, UINT16_MAX);

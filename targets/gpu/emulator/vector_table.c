@@ -17,21 +17,21 @@ INLINE void set_lane(Row *rows, u32 lane, size_t size, u64 value) {
 #define SOURCE(Value, name, rows) \
     [[maybe_unused]] Value name = BIT_CAST(Value, (BITS_OF(Value))get_lane(rows, lane, sizeof(Value)))
 
-#define LANE_FUNCTION(name, R, A, B, C, traits, expression)                                         \
-    static Mask name(Row *results, const Row *as, const Row *bs, const Row *cs, Mask flags_in) {    \
-        Mask flags_out = 0;                                                                         \
-        FOR_LANES(lane) {                                                                           \
-            SOURCE(VALUE(A), a, as);                                                                \
-            SOURCE(VALUE(B), b, bs);                                                                \
-            SOURCE(VALUE(C), c, cs);                                                                \
-            bool flag = flags_in >> lane & 1;                                                       \
-            VALUE(R) result = (expression);                                                         \
-            if (R != NONE)                                                                          \
-                set_lane(results, lane, sizeof result, BIT_CAST(BITS_OF(result), result));          \
-            if ((traits) & WRITES_MASK)                                                             \
-                flags_out |= (Mask)flag << lane;                                                    \
-        }                                                                                           \
-        return flags_out;                                                                           \
+#define LANE_FUNCTION(name, R, A, B, C, traits, expression)                                      \
+    static Mask name(Row *results, const Row *as, const Row *bs, const Row *cs, Mask flags_in) { \
+        Mask flags_out = 0;                                                                      \
+        FOR_LANES(lane) {                                                                        \
+            SOURCE(VALUE(A), a, as);                                                             \
+            SOURCE(VALUE(B), b, bs);                                                             \
+            SOURCE(VALUE(C), c, cs);                                                             \
+            bool flag = flags_in >> lane & 1;                                                    \
+            VALUE(R) result = (expression);                                                      \
+            if (R != NONE)                                                                       \
+                set_lane(results, lane, sizeof result, BIT_CAST(BITS_OF(result), result));       \
+            if ((traits) & WRITES_MASK)                                                          \
+                flags_out |= (Mask)flag << lane;                                                 \
+        }                                                                                        \
+        return flags_out;                                                                        \
     }
 
 // `c` is the set of relations for which the comparison holds.
@@ -55,7 +55,7 @@ INLINE i64 saturate_as(Type type, i64 x) {
 #define COMPARE(...)
 #include "vector.def"
 
-#define OPCODE(name, number, R, A, B, C, traits, ...)                   \
+#define OPCODE(name, number, R, A, B, C, traits, ...)                     \
     {name, (number) < MAX_OPCODES ? VOP3 : VOP3P, (number) % MAX_OPCODES, \
      (traits) & PACKED ? execute_packed : execute_vector, R, {A, B, C}, traits, __VA_ARGS__},
 
@@ -66,7 +66,7 @@ const Opcode vector_opcodes[] = {
     OPCODE(#name, number, R, A, B, C, 0, .lanewise = name, .saturating = name##_saturating)
 #define LIKE(name, number, R, A, B, C, traits, other) \
     OPCODE(#name, number, R, A, B, C, traits, .lanewise = other)
-#define COMPARE(name, number, T, function, holds)                                                       \
+#define COMPARE(name, number, T, function, holds)                                                           \
     OPCODE("v_cmp_" #name, number, NONE, T, T, NONE, WRITES_MASK, .lanewise = function, .relations = holds) \
     OPCODE("v_cmpx_" #name, number + 16, NONE, T, T, NONE, WRITES_MASK | WRITES_EXEC, .lanewise = function, \
            .relations = holds)

@@ -45,7 +45,8 @@ INLINE u64 read_scalar(const Wave *wave, const Operand *operand) {
         return type_bytes(operand->type) == 8 ? (u64)words[1] << 32 | words[0] : words[0];
     }
     if (operand->kind == CONDITION)
-        return operand->index == SCC ? wave->scc : !(operand->index == VCCZ ? vcc_mask(wave) : exec_mask(wave));
+        return operand->index == SCC ? wave->scc
+                                     : !(operand->index == VCCZ ? vcc_mask(wave) : exec_mask(wave));
     return operand->constant;
 }
 

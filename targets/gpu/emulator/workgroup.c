@@ -42,8 +42,8 @@ void fault(Wave *wave, const Instruction *in, Status status, const char *format,
         }
         snprintf(launch->message, MESSAGE_SIZE,
                  "%s, in kernel %s at pc 0x%x (%s //%s), workgroup (%u, %u, %u), wave %td", cause,
-                 launch->kernel->info->name, in->address, text, encoding, worker->workgroup[0], worker->workgroup[1],
-                 worker->workgroup[2], wave - worker->waves);
+                 launch->kernel->info->name, in->address, text, encoding, worker->workgroup[0],
+                 worker->workgroup[1], worker->workgroup[2], wave - worker->waves);
     }
     longjmp(worker->abandon, 1);
 }
@@ -173,8 +173,12 @@ static void take_workgroups(Worker *worker) {
     Launch *launch = worker->launch;
     if (setjmp(worker->abandon))
         return;
-    for (u64 number; launch->status == SUCCESS && (number = launch->next_workgroup++) < launch->workgroup_count;)
+    while (launch->status == SUCCESS) {
+        u64 number = launch->next_workgroup++;
+        if (number >= launch->workgroup_count)
+            return;
         run_workgroup(worker, number);
+    }
 }
 
 void run_workgroups(Launch *launch) {
@@ -183,7 +187,8 @@ void run_workgroups(Launch *launch) {
     Worker *worker = aligned_alloc(alignof(Worker), round_up(size, alignof(Worker)));
     if (!worker) {
         if (claim_failure(launch, OUT_OF_MEMORY))
-            snprintf(launch->message, MESSAGE_SIZE, "no memory for a workgroup of %s", launch->kernel->info->name);
+            snprintf(launch->message, MESSAGE_SIZE, "no memory for a workgroup of %s",
+                     launch->kernel->info->name);
         return;
     }
     worker->launch = launch;
