@@ -1,22 +1,16 @@
-"""Wraps each function of the scalar headers in a loop, compiles the loops and calls them on arrays."""
+"""Wraps each function of the scalar headers in a loop, and compiles the loops for any target."""
 
-import ctypes
-import platform
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-import pytest
-from numpy._core._multiarray_umath import __cpu_features__
 
 import aotc.targets
 from aotc.targets.toolchain import run_cached
 
-HEADERS = {
-    path.name: path.read_text() for path in (Path(aotc.targets.__file__).parent / "include").glob("*.h")
-}
+INCLUDE = Path(aotc.targets.__file__).parent / "include"
+HEADERS = {path.name: path.read_text() for path in [*INCLUDE.glob("*.h"), Path(__file__).with_name("each.h")]}
 FLAGS = ["-O3", "-ffp-contract=fast", "-fno-math-errno", "-ffreestanding", "-Wall", "-Werror"]
 PROCESSORS = {
     "x86-64": ["--target=x86_64-linux-gnu", "-march=x86-64"],
@@ -25,13 +19,10 @@ PROCESSORS = {
     "x86-64-v4": ["--target=x86_64-linux-gnu", "-march=x86-64-v4", "-mprefer-vector-width=512"],
     "armv8": ["--target=aarch64-linux-gnu"],
 }
-# With and without FMA, rounding instructions and half conversions.
-RUNNABLE = {
-    "x86-64": platform.machine() == "x86_64",
-    "x86-64-v3": __cpu_features__["AVX2"],
-    "armv8": platform.machine() == "aarch64",
+GPUS = {
+    "gfx1031": ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1031", "-mcode-object-version=4", "-nogpulib"],
+    "sm_80": ["--target=nvptx64-nvidia-cuda", "-march=sm_80", "--cuda-feature=+ptx80"],
 }
-on_each_processor = pytest.mark.parametrize("processor", [name for name, runs in RUNNABLE.items() if runs])
 
 FLOATS = {"f32": np.float32, "f64": np.float64}
 INTEGERS = {"i32": np.int32, "i64": np.int64, "u32": np.uint32, "u64": np.uint64}
@@ -70,11 +61,11 @@ class Function:
     arity: int = 1
 
     def loop(self):
-        operand, arguments = c_type(self.operand), ", ".join(["a[i]", "b[i]"][: self.arity])
+        result, operand = c_type(self.result), c_type(self.operand)
+        arguments = ", ".join(["a[i]", "b[i]"][: self.arity])
         return (
-            f"void map_{self.name}(int n, {c_type(self.result)} *restrict y, {operand} *a, {operand} *b) {{\n"
-            "#pragma clang loop interleave(disable) unroll(disable)\n"
-            f"    for (int i = 0; i < n; i++) y[i] = {self.name}({arguments});\n"
+            f"ENTRY map_{self.name}(int n, {result} *restrict y, {operand} *a, {operand} *b) {{\n"
+            f"    FOR_EACH(i, n) y[i] = {self.name}({arguments});\n"
             "}\n"
         )
 
@@ -94,33 +85,27 @@ def all_functions():
 
 
 FUNCTIONS = {function.name: function for function in all_functions()}
-SOURCE = "".join(f'#include "{name}"\n' for name in ("elementary.h", "integer.h", "narrow.h")) + "".join(
-    function.loop() for function in FUNCTIONS.values()
-)
+SOURCE = "".join(
+    f'#include "{name}"\n' for name in ("each.h", "elementary.h", "integer.h", "narrow.h")
+) + "".join(function.loop() for function in FUNCTIONS.values())
 
 
-def compile_loops(output, *flags):
-    return run_cached(output, ["clang", *FLAGS, *flags, "loops.c"], {"loops.c": SOURCE, **HEADERS})
+def compile_c(source, output, *flags):
+    return run_cached(output, ["clang", *FLAGS, *flags, "source.c"], {"source.c": source, **HEADERS})
 
 
-def link(*flags):
+def loops(flags):
+    return compile_c(SOURCE, "loops.o", *flags, "-fPIC", "-c")
+
+
+def link(objects, *flags):
     """Against nothing at all, so that a call to libm or compiler-rt is an error."""
-    files = {"loops.o": compile_loops("loops.o", *flags, "-fPIC", "-c").read_bytes()}
-    return run_cached("loops.so", ["ld.lld", "-shared", "--no-undefined", *files], files)
+    files = {f"{number}.o": path.read_bytes() for number, path in enumerate(objects)}
+    return run_cached("linked", ["ld.lld", "--no-undefined", *flags, *files], files)
 
 
-@cache
-def library(processor):
-    return ctypes.CDLL(str(link(*PROCESSORS[processor])))
-
-
-def call(processor, name, *operands):
-    function = FUNCTIONS[name]
-    arrays = [np.ascontiguousarray(x, function.operand) for x in np.broadcast_arrays(*operands)]
-    result = np.empty(arrays[0].shape, function.result)
-    pointers = [ctypes.c_void_p(x.ctypes.data) for x in (result, arrays[0], arrays[-1])]
-    getattr(library(processor), f"map_{name}")(result.size, *pointers)
-    return result
+def library(flags):
+    return link([loops(flags)], "-shared")
 
 
 def assert_same_floats(actual, expected):

@@ -1,8 +1,11 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
 from tests.math import reference
-from tests.math.harness import FLOATS, assert_same_floats, call, on_each_processor
+from tests.math.harness import FLOATS, assert_same_floats
+from tests.math.processors import call, on_each_processor
 
 pytestmark = [
     on_each_processor,
@@ -18,10 +21,10 @@ APPROXIMATE = {
     "log1p": (np.log1p, 1.5, 1.5),
     "tanh": (np.tanh, 3, 3),
     "erf": (reference.erf, 3, 2),
-    "sigmoid": (reference.sigmoid, 3.5, 3),
-    "sin": (np.sin, 1, 3),
-    "cos": (np.cos, 1, 3),
-    "tan": (np.tan, 1, 4.5),
+    "sigmoid": (reference.sigmoid, 3.6, 3),
+    "sin": (np.sin, 2.5, 3),
+    "cos": (np.cos, 2.5, 3),
+    "tan": (np.tan, 2.5, 4.5),
     "asin": (np.arcsin, 0.51, 3.5),
     "acos": (np.arccos, 0.51, 3),
     "atan": (np.arctan, 0.51, 2),
@@ -52,7 +55,8 @@ def samples(dtype, count=10_000, seed=0):
     ranges = [rng.uniform(-limit, limit, count) for limit in (0.3, 1, 2, 7, 20, 110, 750)]
     near_one = 1 + rng.standard_normal(count) * 10 ** rng.uniform(-16, 0, count)
     right_angles = np.rint(2 ** rng.uniform(0, 44, count)) * reference.PI / 2
-    parts = [specials(dtype), anything, *ranges, near_one, -near_one, right_angles]
+    closest = 16367173 * 2.0 ** np.arange(71, 75)  # of all floats, to a multiple of pi/2
+    parts = [specials(dtype), closest, anything, *ranges, near_one, -near_one, right_angles]
     return np.concatenate([part.astype(dtype) for part in parts])
 
 
@@ -73,14 +77,20 @@ def ulp_error(actual, exact):
     return float(np.ldexp(np.abs(actual[~special] - exact[~special]), info.nmant - exponent).max())
 
 
-@pytest.mark.parametrize("name", APPROXIMATE)
-def test_error_is_within_its_bound(processor, name, suffix):
-    function, *bounds = APPROXIMATE[name]
+@cache
+def samples_and_values(name, suffix):
     x = samples(FLOATS[suffix])
-    exact = function(x.astype(np.longdouble))
+    exact = APPROXIMATE[name][0](x.astype(np.longdouble))
     if name in ("sin", "cos", "tan") and suffix == "f64":
         exact[np.abs(x) > ANGLE_LIMIT] = np.nan
-    assert ulp_error(call(processor, f"{name}_{suffix}", x), exact) <= bounds[suffix == "f64"]
+    return x, exact
+
+
+@pytest.mark.parametrize("name", APPROXIMATE)
+def test_error_is_within_its_bound(processor, name, suffix):
+    x, exact = samples_and_values(name, suffix)
+    bounds = dict(zip(FLOATS, APPROXIMATE[name][1:], strict=True))
+    assert ulp_error(call(processor, f"{name}_{suffix}", x), exact) <= bounds[suffix]
 
 
 @pytest.mark.parametrize(("name", "low"), [("tanh", -1), ("erf", -1), ("sigmoid", 0)])

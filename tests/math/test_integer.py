@@ -4,7 +4,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from tests.math.harness import FLOATS, FUNCTIONS, INTEGERS, call, on_each_processor
+from tests.math.harness import FLOATS, FUNCTIONS, INTEGERS
+from tests.math.processors import call, on_each_processor
 
 pytestmark = on_each_processor
 

@@ -2,7 +2,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.math.harness import NARROW, assert_same_floats, call, on_each_processor, storage
+from tests.math.harness import NARROW, assert_same_floats, storage
+from tests.math.processors import call, on_each_processor
 
 pytestmark = [
     on_each_processor,
@@ -17,8 +18,9 @@ def test_every_code_widens(processor, name):
 
 
 def test_narrowing_gives_the_same_bits(processor, name):
-    # Every tie of every type lies on this grid, and so do their neighbours.
-    ties = np.arange(2**20, dtype=np.uint32) << 12
+    # Every tie of the type lies on this grid, and so do their neighbours.
+    shift = 22 - ml_dtypes.finfo(NARROW[name]).nmant
+    ties = np.arange(2 ** (32 - shift), dtype=np.uint32) << shift
     x = np.concatenate([ties - 1, ties, ties + 1]).view(np.float32)
     if name == "f16":  # only here does a NaN keep some payload, each machine in its own way
         x[np.isnan(x)] = np.nan

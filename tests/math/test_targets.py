@@ -4,21 +4,19 @@ import re
 
 import pytest
 
-from tests.math.harness import FUNCTIONS, PROCESSORS, compile_loops, link
+from tests.math.harness import FUNCTIONS, GPUS, PROCESSORS, SOURCE, compile_c, library
 
-AMD = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1031", "-nogpulib", "-fvisibility=default"]
-NVIDIA = ["--target=nvptx64-nvidia-cuda", "-march=sm_80", "--cuda-feature=+ptx80"]
-TARGETS = {**PROCESSORS, "gfx1031": AMD}
+TARGETS = {**PROCESSORS, "gfx1031": GPUS["gfx1031"]}
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_links_without_a_library(target):
-    linked = link(*TARGETS[target]).read_bytes()
+    linked = library(TARGETS[target]).read_bytes()
     assert [name for name in FUNCTIONS if f"map_{name}\0".encode() not in linked] == []
 
 
 def test_ptx_calls_nothing_and_approximates_nothing():
-    ptx = compile_loops("loops.ptx", *NVIDIA, "-S").read_text()
+    ptx = compile_c(SOURCE, "loops.ptx", *GPUS["sm_80"], "-S").read_text()
     assert set(re.findall(r"\.func map_(\w+)", ptx)) == set(FUNCTIONS)
     assert re.findall(r"\.extern|\bcall\b|\.approx|div\.full", ptx) == []
 
@@ -26,7 +24,7 @@ def test_ptx_calls_nothing_and_approximates_nothing():
 @pytest.fixture(scope="module")
 def avx2_loops():
     """Each function's instructions on full vectors."""
-    text = compile_loops("loops.s", *PROCESSORS["x86-64-v3"], "-S").read_text()
+    text = compile_c(SOURCE, "loops.s", *PROCESSORS["x86-64-v3"], "-S").read_text()
     bodies = re.findall(r"^map_(\w+):(.*?)^\.Lfunc_end", text, re.MULTILINE | re.DOTALL)
     return {name: re.findall(r"^\t(v\w+)\t.*%ymm", body, re.MULTILINE) for name, body in bodies}
 

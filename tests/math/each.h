@@ -1,0 +1,11 @@
+/* FOR_EACH runs its statement for each i below n: as a loop on a processor, as one thread each on an AMD GPU. */
+#ifdef __AMDGCN__
+#define ENTRY __attribute__((amdgpu_kernel, visibility("default"), amdgpu_flat_work_group_size(256, 256))) void
+#define FOR_EACH(i, n)                                                                                       \
+    int i = __builtin_amdgcn_workgroup_id_x() * 256 + __builtin_amdgcn_workitem_id_x();                      \
+    if (i < n)
+#else
+#define ENTRY void
+/* One copy of the body, so that its instructions can be counted. */
+#define FOR_EACH(i, n) _Pragma("clang loop interleave(disable) unroll(disable)") for (int i = 0; i < n; i++)
+#endif
