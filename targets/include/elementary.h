@@ -1,8 +1,8 @@
 /* Elementary functions of float and double, without libm. docs/math.md has their measured errors, and
  * tests/math/fit.py derives the polynomials.
  *
- * The compiler may fuse any product with a sum, or may have no FMA at all. So wherever a step must be exact, its
- * products have operands short enough to be exact either way. */
+ * The compiler may fuse any product with a sum, or may have no FMA at all. So wherever a step must be exact,
+ * its products have operands short enough to be exact either way. */
 #pragma once
 
 #include "scalar.h"
@@ -109,15 +109,17 @@ SCALAR float sigmoid_f32(float x) {
 }
 
 SCALAR float tanh_f32(float x) {
-    /* With |x| = r + n ln(2) / 2 and c = r coth r, e^|2x| = 2^n (c + r) / (c - r): one division serves both. */
-    float a = min_f32(abs_f32(x), 10), rounder = ROUNDER_F32 + 126, biased = a * (float)(2 * LOG2_E) + rounder;
-    float r = a - (biased - rounder) * (float)(0.5 / LOG2_E), c = POLY2(r * r, 1.0f, 0.3333325f, -0.022133756f);
+    /* With |x| = r + n ln(2) / 2 and c = r coth r, e^|2x| = 2^n (c + r) / (c - r), so one division does. */
+    float a = min_f32(abs_f32(x), 10), rounder = ROUNDER_F32 + 126;
+    float biased = a * (float)(2 * LOG2_E) + rounder;
+    float r = a - (biased - rounder) * (float)(0.5 / LOG2_E);
+    float c = POLY2(r * r, 1.0f, 0.3333325f, -0.022133756f);
     float h = f32_of_bits(bits_of_f32(biased) << 23) - 0.5f;
     return copysign_f32((h * (c + r) + r) / (h * (c + r) + c), x);
 }
 
 SCALAR float erf_f32(float x) {
-    /* erf x = v (3 - v^2) / 2. The cubic is flat at v = 1, so a short polynomial for v serves the whole range. */
+    /* erf x = v (3 - v^2) / 2. The cubic is flat at v = 1, so one short polynomial for v is enough. */
     float a = clamp_f32(x, -3.95f, 3.95f);
     float v = a * POLY8(a * a, 0.75225276f, -0.10885439f, 0.013624301f, -0.0012844088f, 9.2199734e-05f,
         -5.032213e-06f, 2.0034402e-07f, -5.1720597e-09f, 6.379239e-11f);
@@ -194,7 +196,8 @@ SCALAR float log_sum_f32(float x, float tail) {
     int subnormal = x < 0x1p-126f;
     uint32_t bits = bits_of_f32(x * (subnormal ? 0x1p23f : 1));
     int32_t exponent = (int32_t)(bits - bits_of_f32(0.70710678f)) >> 23;
-    float f = f32_of_bits(bits - ((uint32_t)exponent << 23)) - 1, n = (float)(exponent - (subnormal ? 23 : 0));
+    float f = f32_of_bits(bits - ((uint32_t)exponent << 23)) - 1;
+    float n = (float)(exponent - (subnormal ? 23 : 0));
     float bend = f * f * POLY7(f, -0.4999999f, 0.33333948f, -0.25001782f, 0.19962151f, -0.16570109f,
         0.14916925f, -0.1430936f, 0.087394305f);
     return n * LN2_HEAD_F32 + (f + (bend + (n * LN2_TAIL_F32 + tail)));
@@ -293,7 +296,7 @@ SCALAR float fmod_f32(float x, float y) {
     return (float)fmod_cases_f64(x, y, remainder);
 }
 
-/* a * b modulo a 53-bit m, between about -m/2 and m/2. The wrapped products differ by the true, small amount. */
+/* a * b modulo a 53-bit m, between about -m/2 and m/2. The products wrap, but not their difference. */
 SCALAR int64_t multiply_modulo(int64_t a, int64_t b, int64_t m) {
     double inverse = 1 / (double)m;
     int64_t near = (int64_t)((uint64_t)a * b - (uint64_t)(int64_t)((double)a * (double)b * inverse) * m);
@@ -324,7 +327,7 @@ typedef struct {
 
 SCALAR angle_f64 reduce_angle_f64(double x) {
     double biased = x * (0.5 / QUARTER_PI) + ROUNDER_F64, n = biased - ROUNDER_F64;
-    /* n in two parts and pi/2 in parts of 26 bits: the products are exact, and cancel from the largest down. */
+    /* With n in two parts and pi/2 in parts of 26 bits, the products are exact. The largest cancel first. */
     double high = n + 0x1p25 * ROUNDER_F64 - 0x1p25 * ROUNDER_F64, low = n - high;
     double r = x - high * 0x1.921fb5p0 - low * 0x1.921fb5p0 - high * 0x1.110b46p-26 - low * 0x1.110b46p-26;
     r = r - high * 0x1.1a6262p-54 - (low * 0x1.1a6262p-54 + high * 0x1.3145cp-78);

@@ -1,5 +1,5 @@
-/* Conversions between float and the narrower float types, as ml_dtypes does them: to nearest, ties to even, and
- * without saturation where the type has a code for what overflows. */
+/* Conversions between float and the narrower float types, as ml_dtypes does them: to nearest, ties to even,
+ * and without saturation where the type has a code for what overflows. */
 #pragma once
 
 #include "scalar.h"
@@ -41,7 +41,8 @@ SCALAR uint32_t narrow_format(float x, int width, int mantissa, int bias, float_
     uint32_t subnormal = bits_of_f32(f32_of_bits(bits) + f32_of_bits(anchor)) - anchor;
     uint32_t normal = drop_bits(bits - ((127 - bias) << 23), 23 - mantissa);
     uint32_t magnitude = bits < (uint32_t)(128 - bias) << 23 ? subnormal : normal;
-    uint32_t limit = specials == SPECIALS_IEEE ? top_exponent : specials == SPECIALS_ZERO_NAN ? sign : sign - 1;
+    uint32_t limit =
+        specials == SPECIALS_IEEE ? top_exponent : specials == SPECIALS_ZERO_NAN ? sign : sign - 1;
     uint32_t code = negative | (magnitude < limit ? magnitude : limit);
     code = specials == SPECIALS_IEEE && x != x ? code | 1u << (mantissa - 1) : code;
     code = specials == SPECIALS_ZERO_NAN && magnitude == 0 ? 0 : code;

@@ -1,5 +1,5 @@
-/* What the scalar headers share. They are freestanding and choose by selects, never by branches, so one source
- * vectorizes on every processor and does not diverge on a GPU. */
+/* What the scalar headers share. They are freestanding and choose by selects, never by branches, so one
+ * source vectorizes on every processor and does not diverge on a GPU. */
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,6 @@
-/* FOR_EACH runs its statement for each i below n: as a loop on a processor, as one thread each on an AMD GPU. */
+/* FOR_EACH runs its statement for each i below n: in a loop, or on an AMD GPU in a thread each. */
 #ifdef __AMDGCN__
-#define ENTRY __attribute__((amdgpu_kernel, visibility("default"), amdgpu_flat_work_group_size(256, 256))) void
+#define ENTRY __attribute__((amdgpu_kernel, visibility("default"))) void
 #define FOR_EACH(i, n)                                                                                       \
     int i = __builtin_amdgcn_workgroup_id_x() * 256 + __builtin_amdgcn_workitem_id_x();                      \
     if (i < n)
