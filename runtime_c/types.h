@@ -75,11 +75,31 @@ typedef struct {
     uint64_t reserved[12];
 } aotc_options;
 
+/* For one run. All zeros means the defaults. */
+typedef struct {
+    /* Called for each output whose buffer is NULL or short, once its type, shape and `nbytes` are filled in.
+       It sets `data`, which then belongs to the caller, or leaves it NULL to fail the run. */
+    void (*allocate)(aotc_tensor *output, void *user);
+    void *user;
+    /* `step_count` counters, to which the run adds the time that each kernel takes. */
+    int64_t *step_nanoseconds;
+    uint64_t reserved[13];
+} aotc_run_options;
+
+/* What `open` chose. */
+typedef struct {
+    const char *target;
+    const char *skipped; /* why each target before that one cannot run here; "" if it is the first */
+    int32_t threads;
+    int32_t device; /* the card's number; -1 on a CPU */
+    uint64_t reserved[8];
+} aotc_context_info;
+
 typedef struct {
     const char *name;
     int32_t dtype;
-    int32_t rank;                        /* -1 where it depends on the inputs */
-    int64_t shape[AOTC_MAX_RANK];        /* -1 for an open dimension */
+    int32_t rank;                         /* -1 where it depends on the inputs */
+    int64_t shape[AOTC_MAX_RANK];         /* -1 for an open dimension */
     const char *dim_names[AOTC_MAX_RANK]; /* the model's name for an open dimension, or NULL */
     uint64_t reserved[4];
 } aotc_tensor_info;

@@ -1,0 +1,64 @@
+/* All that the runtime asks of the operating system. One system_*.c implements it for each. */
+#ifndef AOTC_SYSTEM_H
+#define AOTC_SYSTEM_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "types.h"
+
+/* Memory, aligned to 256, and on huge pages if it is large. NULL if there is none. */
+void *aotc_allocate(uint64_t bytes);
+void aotc_free(void *memory);
+/* Gives back the pages of an allocation, and keeps its addresses. */
+void aotc_discard(void *memory, size_t bytes);
+void aotc_prefer_huge_pages(const void *memory, size_t bytes);
+
+/* Maps a whole file for reading. Returns NULL, or why it could not. */
+const char *aotc_map_file(const char *path, const unsigned char **data, size_t *bytes);
+void aotc_unmap_file(const unsigned char *data, size_t bytes);
+/* The folder of the library or program that holds this runtime; "." if that is not known. */
+const char *aotc_own_folder(void);
+
+/* A lock, and a condition to wait for under it. All zeros is not a valid one. */
+typedef struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t condition;
+} aotc_monitor;
+void aotc_monitor_init(aotc_monitor *monitor);
+void aotc_monitor_destroy(aotc_monitor *monitor);
+void aotc_lock(aotc_monitor *monitor);
+void aotc_unlock(aotc_monitor *monitor);
+void aotc_sleep(aotc_monitor *monitor);
+void aotc_wake(aotc_monitor *monitor);
+
+/* The lock on what contexts share. The child of a fork finds it free. */
+aotc_monitor *aotc_global_lock(void);
+/* How many forks lie between the process that loaded this runtime and this one. */
+unsigned aotc_fork_count(void);
+
+typedef pthread_t aotc_thread;
+aotc_status aotc_thread_start(aotc_thread *thread, void *(*function)(void *), void *argument);
+void aotc_thread_join(aotc_thread thread);
+void aotc_yield(void);
+/* The physical cores that this process may use, within its affinity and its container's quota. */
+int32_t aotc_usable_cores(void);
+int64_t aotc_nanoseconds(void);
+
+/* Loads a library for good. On failure, `why` says why. */
+void *aotc_library_open(const char *path, const char **why);
+void *aotc_library_symbol(void *library, const char *name);
+
+/* The HIP library's names, newest first and then NULL. */
+extern const char *const aotc_hip_names[];
+/* The remedy where none of them loads. */
+extern const char aotc_hip_advice[];
+/* Starts a message on why HIP found no card. */
+aotc_status aotc_explain_no_amd_card(void);
+
+#if defined(__aarch64__)
+/* AT_HWCAP and AT_HWCAP2, as Linux numbers their bits. */
+void aotc_arm_capabilities(uint32_t *first, uint32_t *second);
+#endif
+
+#endif
