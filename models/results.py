@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from statistics import geometric_mean
 
-from rich import box
 from rich.table import Table
 
 from models.inputs import Size
@@ -52,7 +51,7 @@ class Report:
 
     def table(self) -> Table:
         cold = any(result.cold_build_seconds is not None for result in self.results)
-        table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+        table = Table(box=None, collapse_padding=True, pad_edge=False)
         table.add_column("model", no_wrap=True)
         headings = ["size", "match", "threads", "aotc\nms", "onnxruntime\nms", "speedup"]
         for heading in headings + (["build\ns"] if cold else []):
@@ -72,7 +71,7 @@ class Report:
                 about, build = ["", "", ""], []
         for name in self.errors:
             table.add_row(name, "", "error")
-        table.add_section()
+        table.add_row()
         count = sum(result.matches for result in self.results)
         for threads, mean in self.mean_speedups().items():
             table.add_row(f"geometric mean of {count}", "", "", str(threads), "", "", f"{mean:.2f}x")

@@ -30,4 +30,5 @@ def test_the_table_fits_a_narrow_terminal():
     rows = [" ".join(line.split()) for line in capture.get().splitlines()]
     assert "piper_ljspeech_medium 1x128 yes 1 10 30 3.00x 12.3" in rows
     assert "b error" in rows
+    assert "aotc onnxruntime build" in rows
     assert "geometric mean of 1 2 1.50x" in rows
