@@ -1,0 +1,187 @@
+"""Decides which tensors reach memory. Every other node is computed inside the kernels that use it.
+
+First each anchor claims as much of what follows it as still ends in one tensor. Then, from the outputs back,
+each remaining node joins the kernel that uses it, unless it would be computed more than once there.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from aotc.ir import Graph, Tensor, indexing
+from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
+from aotc.ir.simplify import is_reshape
+from aotc.passes.groups import ANCHORS, Group, HostStep, Step
+from aotc.passes.outputs import copy_of
+
+_LARGEST_GROUP = 120  # nodes; past this, compile time grows and registers run out
+_HOST_ELEMENTS = 32  # the largest tensor that the host program computes by itself
+_IN_MEMORY = (prim.Input, prim.Result)
+_ON_HOST = (prim.Guard, prim.Read, prim.Control)
+
+
+@dataclass(frozen=True)
+class _Use:
+    root: Tensor  # the output of the kernel that uses the value, or the host's node
+    path: Tensor | None = None  # the last node on the way that changed the index
+    repeats: bool = False  # each element may be asked for many times
+
+
+def fuse(graph: Graph) -> list[Step]:
+    return _steps(graph, frozenset(), graph.inputs)
+
+
+def _steps(graph: Graph, outer: frozenset[Tensor], on_host: Sequence[Tensor]) -> list[Step]:
+    """`outer` holds the tensors that the graphs around this one keep in memory."""
+    stored = outer | _choose_stored(graph, on_host)
+    steps: list[Step] = []
+
+    def group(node: Tensor) -> Tensor:
+        nodes, inputs = _gather(node.inputs, stored)
+        steps.append(Group((*nodes, node), inputs))
+        return node
+
+    def dense(x: Tensor) -> Tensor:
+        return x if x in stored or isinstance(x.op, _IN_MEMORY) else group(copy_of(x))
+
+    for node in graph.nodes:
+        if isinstance(node.op, prim.Control):
+            carried = tuple(map(dense, node.inputs[: len(node.op.bodies[0].inputs)]))
+            bodies = tuple(_steps(body, stored, on_host) for body in node.op.bodies)
+            steps.append(HostStep(node, carried, _gather(node.inputs, stored)[1], bodies))
+        elif isinstance(node.op, _ON_HOST):
+            steps.append(
+                HostStep(node, () if _is_worked_out(node, on_host) else tuple(map(dense, node.inputs)))
+            )
+        elif node in stored and not isinstance(node.op, _IN_MEMORY):
+            group(node)
+    return steps
+
+
+def _is_worked_out(step: Tensor, on_host: Sequence[Tensor]) -> bool:
+    """Whether this is a read of something that the host can compute without asking the device."""
+    if not isinstance(step.op, prim.Read):
+        return False
+    nodes, leaves = _gather(step.inputs, frozenset())
+    allowed = (prim.Constant, prim.Formula, prim.View, prim.Elementwise, prim.Concat)
+    small = all(isinstance(node.size, int) and node.size <= _HOST_ELEMENTS for node in nodes)
+    return small and all(x in on_host for x in leaves) and all(isinstance(node.op, allowed) for node in nodes)
+
+
+def _gather(
+    operands: Iterable[Tensor], stored: frozenset[Tensor]
+) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]:
+    """The nodes between some operands and memory, in order, and the tensors in memory."""
+    nodes, leaves = dict[Tensor, None](), dict[Tensor, None]()
+    pending = list(operands)
+    for x in pending:
+        if x in stored or isinstance(x.op, (*_IN_MEMORY, *_ON_HOST)):
+            leaves[x] = None
+        elif x not in nodes:
+            nodes[x] = None
+            pending.extend(x.inputs)
+    return tuple(sorted(nodes, key=lambda node: node.number)), tuple(leaves)
+
+
+def _choose_stored(graph: Graph, on_host: Sequence[Tensor]) -> frozenset[Tensor]:
+    exits = _claim_epilogues(graph)
+    stored = {*graph.outputs, *exits.values()}
+    uses: dict[Tensor, set[_Use]] = defaultdict(set)
+    sizes: dict[Tensor, int] = defaultdict(int)
+    for node in reversed(graph.nodes):
+        if isinstance(node.op, _ON_HOST):
+            own = set() if _is_worked_out(node, on_host) else {_Use(node, repeats=True)}
+        elif node in exits:
+            own = {_Use(exits[node])}
+        elif node in stored or not _can_inline(node, uses[node], sizes):
+            stored.add(node)
+            own = {_Use(node)}
+        else:
+            own = uses[node]
+        for use in own:
+            sizes[use.root] += 1
+        for position, x in enumerate(node.inputs):
+            uses[x].update(_through(node, position, use) for use in own)
+    return frozenset(stored)
+
+
+def _can_inline(node: Tensor, uses: set[_Use], sizes: dict[Tensor, int]) -> bool:
+    if isinstance(node.op, ANCHORS):
+        return not uses
+    # Constants that were not folded are narrow weights, to be widened where they are used.
+    if not uses or node.is_constant or isinstance(node.op, prim.View | prim.Formula | prim.Constant):
+        return True
+    use, *others = uses
+    return not others and not use.repeats and sizes[use.root] < _LARGEST_GROUP
+
+
+def _through(node: Tensor, position: int, use: _Use) -> _Use:
+    """The use that `node` makes of one of its operands, on behalf of its own `use`."""
+    match node.op:
+        case prim.View():
+            grows = sym.estimate(node.size) > sym.estimate(node.inputs[0].size)
+            broadcasts = any(not any(sym.depends(i, a) for i in node.op.index) for a in node.axes if a != 0)
+            return _Use(use.root, use.path if is_reshape(node) else node, use.repeats or grows or broadcasts)
+        case prim.Concat():
+            return _Use(use.root, node, use.repeats)
+        case prim.MatMul() | prim.Conv() | prim.Sort():
+            return _Use(use.root, node, repeats=True)
+        case prim.Gather() if position == 0:
+            return _Use(use.root, node, repeats=True)
+    return use
+
+
+def _claim_epilogues(graph: Graph) -> dict[Tensor, Tensor]:
+    """Maps each anchor, and each node that it claims, to the one tensor that their kernel stores."""
+    # Of two products that meet in a sum, the later one takes it. Of reductions, the first takes the others.
+    products = [node for node in reversed(graph.nodes) if isinstance(node.op, prim.MatMul | prim.Conv)]
+    reductions = [node for node in graph.nodes if isinstance(node.op, prim.Reduce)]
+    exits: dict[Tensor, Tensor] = {}
+    for anchor in (*products, *reductions):
+        if anchor not in exits and graph.dag.out_degree(anchor):
+            claimed = _epilogue(graph, anchor, exits)
+            exits.update(dict.fromkeys(claimed, claimed[-1]))
+    return exits
+
+
+def _epilogue(graph: Graph, anchor: Tensor, taken: dict[Tensor, Tensor]) -> list[Tensor]:
+    """Takes the users in program order, and keeps the longest run after which only its last node is needed."""
+    claimed: dict[Tensor, None] = {}
+    waiting = [(anchor.number, anchor)]
+    kept = 1
+    while waiting and len(claimed) < _LARGEST_GROUP // 2:
+        _, node = heapq.heappop(waiting)
+        if node in claimed:
+            continue
+        if claimed and (node in taken or not _follows(anchor, node, claimed)):
+            break
+        claimed[node] = None
+        is_output = node in graph.outputs
+        only_exit = all(user is node for _, user in waiting)
+        if only_exit and (not isinstance(node.op, prim.View) or (is_output and is_reshape(node))):
+            kept = len(claimed)
+        if is_output:
+            break
+        for user in graph.users(node):
+            heapq.heappush(waiting, (user.number, user))
+    return list(claimed)[:kept]
+
+
+def _follows(anchor: Tensor, node: Tensor, claimed: dict[Tensor, None]) -> bool:
+    """Whether a user can be computed where the anchor's kernel has the claimed values in hand."""
+    if isinstance(node.op, prim.Elementwise) or is_reshape(node):
+        return True
+    if not isinstance(anchor.op, prim.Reduce):
+        return False
+    [whole], source = anchor.inputs, node.inputs[0]
+    if isinstance(node.op, prim.Reduce):
+        return node.op.axes == anchor.op.axes and source.shape == whole.shape
+    if (
+        isinstance(node.op, prim.View) and node.op.valid == 1 and source.size == anchor.size
+    ):  # back along the rows
+        row = [0 if axis in anchor.op.axes else i for axis, i in enumerate(whole.axes)]
+        own_row = indexing.flatten(node.op.index, source.shape) == indexing.flatten(row, anchor.shape)
+        return node.shape == whole.shape and own_row
+    return False

@@ -1,0 +1,1 @@
+"""Kernels for processors: one set of templates for every vector width."""

@@ -1,0 +1,353 @@
+"""Writes the host program: C that binds the symbols, places the buffers and starts the kernels."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from aotc.ir import Graph, Tensor, indexing
+from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
+from aotc.ir.symbolic import Atom, Dim
+from aotc.passes import groups
+from aotc.passes.groups import Group, HostStep
+from aotc.passes.memory import Lifetime, assign_slots
+from aotc.targets import c_text, scalars
+from aotc.targets.kernel import Argument, Fault, FaultWord, Launch, Weight, Workspace
+from aotc.targets.printer import Printer, operation
+from aotc.targets.program import Step
+from aotc.targets.rendering import indented
+
+Buffer = Tensor | Workspace
+_ALIGNMENT = 256
+
+
+class HostProgram:
+    """`index_limit` is the most elements that the kernels can index in one tensor, if that is limited."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        steps: Sequence[groups.Step],
+        launches: Mapping[Group, Sequence[Launch]],
+        on_gpu: bool,
+        index_limit: int | None = None,
+    ) -> None:
+        self._graph, self._launches, self._on_gpu, self._index_limit = graph, launches, on_gpu, index_limit
+        self.weights: dict[Weight, int] = {}
+        self.faults: dict[str, int] = {}
+        self.kernels: dict[str, int] = {}
+        self.steps: list[Step] = []
+        self.blocks = 0
+        self._lines: list[str] = []
+        self._pointers: dict[Buffer, str] = {}
+        self._constants: ChainMap[str, str] = ChainMap()  # C expressions that have a name in this scope
+        self._atoms: ChainMap[Atom, str] = ChainMap()
+        self._names = 0
+
+        for position, x in enumerate(graph.inputs):
+            assert isinstance(x.op, prim.Input)
+            self._pointers[x] = f"run->input_data[{position}]"
+            self._bind(x.op.sizes, [f"run->inputs[{position}].shape[{axis}]" for axis in range(x.rank)])
+        if any(prim.RUN_NUMBER in node.symbols for node in graph.nodes):
+            self._bind([prim.RUN_NUMBER], ["run->number"])
+        self._body(graph, steps)
+
+    @property
+    def source(self) -> str:
+        declarations = [] if self._on_gpu else [f"aotc_kernel {symbol};" for symbol in self.kernels]
+        includes = [f'#include "{name}.h"' for name in ("program", "elementary", "index", "narrow")]
+        hidden = ["#pragma GCC visibility push(hidden)", *declarations, "#pragma GCC visibility pop", ""]
+        entry = ["aotc_status AOTC_ENTRY(aotc_run *run) {", *self._lines, "return AOTC_OK;", "}"]
+        return indented("\n".join([*includes, "", *(hidden if declarations else []), *entry]))
+
+    # Integers.
+
+    def dim(self, value: Dim) -> str:
+        return scalars.integer(value) if isinstance(value, int) else sym.spell(value, self._atom)
+
+    def _atom(self, atom: Atom) -> str:
+        if atom not in self._atoms:
+            assert atom.kind not in sym.VARIABLES, f"{atom} is used before it has a value"
+            self._atoms[atom] = self._named(
+                operation(atom, [self.dim(arg) for arg in atom.args], wide=True), "n"
+            )
+        return self._atoms[atom]
+
+    def _named(self, code: str, stem: str) -> str:
+        if code not in self._constants:
+            self._constants[code] = self.fresh_name(stem)
+            self.emit(f"const int64_t {self._constants[code]} = {code};")
+        return self._constants[code]
+
+    def _bytes(self, buffer: Buffer) -> str:
+        """Sizes may come from the inputs' values, so their product must not overflow."""
+        factors = (buffer.dtype.itemsize, *buffer.shape) if isinstance(buffer, Tensor) else (buffer.nbytes,)
+        code = self.dim(sym.product(factor for factor in factors if isinstance(factor, int)))
+        for factor in factors:
+            code = code if isinstance(factor, int) else f"capped_product({code}, {self.dim(factor)})"
+        return code if code.isdigit() else self._named(code, "bytes")
+
+    def _bind(self, symbols: Sequence[Atom | None], values: Sequence[str]) -> None:
+        for symbol, value in zip(symbols, values, strict=False):
+            if symbol:
+                self._atoms[symbol] = symbol.name
+                self.emit(f"int64_t {symbol.name} = {value};")
+
+    def _assign(self, symbols: Sequence[Atom | None], values: Sequence[str]) -> None:
+        self._lines += [
+            f"{symbol.name} = {value};" for symbol, value in zip(symbols, values, strict=True) if symbol
+        ]
+
+    def emit(self, line: str) -> None:
+        self._lines.append(line)
+
+    def fresh_name(self, stem: str) -> str:
+        self._names += 1
+        return f"{stem}{self._names}"
+
+    @contextmanager
+    def _scope(self, opening: str, closing: str = "}") -> Iterator[None]:
+        self.emit(opening)
+        self._constants, self._atoms = self._constants.new_child(), self._atoms.new_child()
+        yield
+        self._constants, self._atoms = self._constants.parents, self._atoms.parents
+        self.emit(closing)
+
+    def _is_known(self, symbols: frozenset[Atom]) -> bool:
+        return all(symbol in self._atoms for symbol in symbols)
+
+    # Steps.
+
+    def _body(self, graph: Graph, steps: Sequence[groups.Step]) -> None:
+        guards = [
+            step.node for step in steps if isinstance(step, HostStep) and isinstance(step.node.op, prim.Guard)
+        ]
+        unplaced = self._lifetimes(graph, steps)
+        for number, step in enumerate([None, *steps], -1):
+            if isinstance(step, Group):
+                self._place(unplaced, number)
+                self._launch(step)
+            elif step:
+                self._host_step(graph, step)
+            # Guards run as soon as they can: no memory is reserved for sizes that they would refuse.
+            if step is None or (isinstance(step, HostStep) and step.node.op.binds):
+                guards = [guard for guard in guards if not self._try_guard(guard)]
+
+    def _try_guard(self, guard: Tensor) -> bool:
+        assert isinstance(guard.op, prim.Guard)
+        if known := self._is_known(guard.symbols):
+            self._refuse_unless(
+                self.dim(guard.op.condition), guard.op.message, [self.dim(v) for v in guard.op.values]
+            )
+        return known
+
+    def _refuse_unless(self, condition: str, message: str, values: Sequence[str] = ()) -> None:
+        array = f"(const int64_t[]){{{', '.join(values)}}}" if values else "0"
+        self.emit(f"if (!({condition})) return aotc_refuse(run, {c_text.string_literal(message)}, {array});")
+
+    def _launch(self, group: Group) -> None:
+        self._lines += ["", c_text.comment(", ".join(group.origins))]
+        self._check_indices_fit(group)
+        some_output = sym.product(sym.at_least(extent, 1) for extent in group.output.shape)
+        for launch in self._launches[group] if some_output != 0 else ():
+            symbol, step = launch.kernel.symbol, len(self.steps)
+            self.steps.append(Step(symbol, launch.kernel.kind, group.origins, group.flops, group.bytes_moved))
+            number = self.kernels.setdefault(symbol, len(self.kernels))
+            arguments = f"(const aotc_arg[]){{{', '.join(map(self._argument, launch.arguments))}}}"
+            call = f"aotc_call(run, {step}, {symbol}, {arguments})"
+            if self._on_gpu:
+                grid = f"{self.dim(launch.groups)}, {launch.threads}"
+                call = f"aotc_launch(run, {step}, {number}, {grid}, {len(launch.arguments)}, {arguments})"
+            conditions = [self.dim(condition) for condition in (some_output, launch.when) if condition != 1]
+            self.emit((f"if ({' && '.join(conditions)}) " if conditions else "") + f"AOTC_TRY({call});")
+
+    def _check_indices_fit(self, group: Group) -> None:
+        stored = (*group.inputs, group.output, *(node for node in group.anchors))
+        for x in stored if self._index_limit else ():
+            limit = (self._index_limit or 0) * x.dtype.itemsize
+            if (
+                sym.at_least(limit, x.nbytes) != 1
+                and (fits := f"{self._bytes(x)} <= {limit}") not in self._constants
+            ):
+                self._constants[fits] = "1"
+                self._refuse_unless(
+                    fits, f"a tensor would have over {self._index_limit} elements, the most for this target"
+                )
+
+    def _argument(self, argument: Argument) -> str:
+        match argument:
+            case Tensor() | Workspace():
+                return f"{{{self._pointers[argument]}}}"
+            case Weight():
+                return f"{{run->weights[{self.weights.setdefault(argument, len(self.weights))}]}}"
+            case FaultWord():
+                return "{run->fault}"
+            case Fault(message):
+                return f"{{.size = {1 + self.faults.setdefault(message, len(self.faults))}}}"
+        return f"{{.size = {self.dim(argument)}}}"
+
+    def _host_step(self, graph: Graph, step: HostStep) -> None:
+        op = step.node.op
+        if not isinstance(op, prim.Guard):
+            self._lines += ["", c_text.comment(step.node.origin)]
+        if isinstance(op, prim.Read):
+            self._read(step, op)
+        elif isinstance(op, prim.Control):
+            results = [self.fresh_name("result") for _ in op.sizes]
+            self._lines += [f"void *{name} = 0;" for name in results]
+            for node in graph.users(step.node):
+                assert isinstance(node.op, prim.Result)
+                self._pointers[node] = results[node.op.position]
+            for sizes in op.sizes:
+                self._bind(sizes, ["0"] * len(sizes))
+            if isinstance(op, prim.If):
+                self._branch(step, op, results)
+            elif isinstance(op, prim.Loop):
+                self._loop(step, op, results)
+
+    def _read(self, step: HostStep, op: prim.Read) -> None:
+        [x] = step.node.inputs
+        if step.operands:
+            name = self.fresh_name("fetched")
+            self.emit(f"int64_t {name}[{x.size}];")
+            self.emit(f"AOTC_TRY(aotc_read(run, {name}, {self._pointers[step.operands[0]]}, sizeof {name}));")
+            values = [f"{name}[{position}]" for position in range(len(op.symbols))]
+        else:
+            block = _HostPrinter(self, x, self._graph.inputs).block()
+            values = [block.value(x, index) for index in np.ndindex(indexing.typical(x.shape))]
+            self.emit(str(block))
+        self._bind(op.symbols, values)
+
+    def _branch(self, step: HostStep, op: prim.If, results: Sequence[str]) -> None:
+        openings = (f"if ({self.dim(op.condition)}) {{", "else {")
+        for opening, body, steps in zip(openings, op.bodies, step.bodies, strict=True):
+            with self._scope(opening):
+                self._body(body, steps)
+                for name, sizes, x in zip(results, op.sizes, body.outputs, strict=True):
+                    self.emit(f"{name} = {self._pointers[x]};")
+                    self._assign(sizes, [self.dim(extent) for extent in x.shape])
+
+    def _loop(self, step: HostStep, op: prim.Loop, results: Sequence[str]) -> None:
+        """Each result has a block of its own, into which the body's outputs are copied."""
+        [body], iteration, carried = op.bodies, op.iteration.name, len(step.operands)
+        blocks = [self._new_block() for _ in results]
+
+        def keep(position: int, x: Tensor, before: str = "0") -> None:
+            size, result = self._bytes(x), results[position]
+            offset = before if before == "0" else self._named(f"capped_product({size}, {before})", "bytes")
+            self.emit(
+                f"AOTC_TRY(aotc_reserve(run, {blocks[position]}, {offset} + {size}, {offset}, &{result}));"
+            )
+            self.emit(f"AOTC_TRY(aotc_copy(run, (char *){result} + {offset}, {self._pointers[x]}, {size}));")
+
+        for position, x in enumerate(step.operands):
+            keep(position, x)
+            self._assign(op.sizes[position], [self.dim(extent) for extent in x.shape])
+        with self._scope(
+            f"for (int64_t {iteration} = 0; {iteration} < {self.dim(op.limit)}; {iteration}++) {{"
+        ):
+            self._atoms[op.iteration] = iteration
+            for x, result, sizes in zip(body.inputs, results, op.sizes, strict=False):
+                assert isinstance(x.op, prim.Input)
+                self._pointers[x] = result
+                self._bind(x.op.sizes, [size.name if size else "" for size in sizes])
+            self._body(body, step.bodies[0])
+            for position, (x, sizes) in enumerate(zip(body.outputs, op.sizes, strict=True)):
+                shape = [self.dim(extent) for extent in x.shape]
+                if position >= carried:
+                    for size, extent in zip(sizes[1:], shape, strict=True):
+                        if size:
+                            problem = "a value that a loop stacks changes its size from {} to {}"
+                            self._refuse_unless(
+                                f"!{iteration} || {size.name} == {extent}", problem, [size.name, extent]
+                            )
+                    shape.insert(0, f"{iteration} + 1")
+                keep(position, x, iteration if position >= carried else "0")
+                self._assign(sizes, shape)
+            if op.proceed != 1:
+                self.emit(f"if (!({self.dim(op.proceed)})) break;")
+
+    # Memory.
+
+    def _new_block(self) -> int:
+        self.blocks += 1
+        return self.blocks - 1
+
+    def _lifetimes(self, graph: Graph, steps: Sequence[groups.Step]) -> dict[Buffer, Lifetime]:
+        last: dict[Buffer, int] = {x: number for number, step in enumerate(steps) for x in step.inputs}
+        last.update(dict.fromkeys(graph.outputs, len(steps)))
+        lifetimes = {}
+        for number, step in enumerate(steps):
+            if isinstance(step, Group):
+                spaces = [
+                    a for launch in self._launches[step] for a in launch.arguments if isinstance(a, Workspace)
+                ]
+                for buffer in (step.output, *spaces):
+                    lifetimes[buffer] = Lifetime(
+                        number, last.get(buffer, number), sym.estimate(buffer.nbytes)
+                    )
+        return lifetimes
+
+    def _place(self, unplaced: dict[Buffer, Lifetime], step: int) -> None:
+        """If a step's buffers have no place yet, starts a segment: a block for all whose sizes are now known."""
+        if not unplaced or next(iter(unplaced.values())).first > step:
+            return
+        sizes = {b: b.shape if isinstance(b, Tensor) else (b.nbytes,) for b in unplaced}
+        ready = {
+            b: unplaced.pop(b)
+            for b, dims in sizes.items()
+            if all(self._is_known(sym.symbols(d)) for d in dims)
+        }
+        for position, x in enumerate(self._graph.outputs):
+            if ready.pop(x, None):
+                self._place_output(position, x)
+        slots: dict[int, list[Buffer]] = {}
+        for buffer, slot in zip(ready, assign_slots(list(ready.values())), strict=True):
+            slots.setdefault(slot, []).append(buffer)
+        if not slots:
+            return
+        arena, offsets = self.fresh_name("arena"), ["0"]
+        for buffers in slots.values():
+            largest, *others = dict.fromkeys(map(self._bytes, buffers))
+            for size in others:
+                both_fixed = size.isdigit() and largest.isdigit()
+                largest = (
+                    max(size, largest, key=int)
+                    if both_fixed
+                    else self._named(f"max_i64({largest}, {size})", "bytes")
+                )
+            offsets.append(
+                self._named(f"({offsets[-1]} + {largest} + {_ALIGNMENT - 1}) & -{_ALIGNMENT}", "offset")
+            )
+            self._pointers.update(dict.fromkeys(buffers, f"(char *){arena} + {offsets[-2]}"))
+        self.emit(f"void *{arena};")
+        self.emit(f"AOTC_TRY(aotc_reserve(run, {self._new_block()}, {offsets[-1]}, 0, &{arena}));")
+
+    def _place_output(self, position: int, x: Tensor) -> None:
+        self._pointers[x] = name = f"output{position}"
+        shape = f"(const int64_t[]){{{', '.join(map(self.dim, x.shape))}}}" if x.rank else "0"
+        self.emit(f"void *{name};")
+        self.emit(f"AOTC_TRY(aotc_output(run, {position}, {x.rank}, {shape}, &{name}));")
+
+
+class _HostPrinter(Printer):
+    """Prints the little that the host computes itself, from the caller's inputs and small constants."""
+
+    def __init__(self, host: HostProgram, x: Tensor, inputs: Sequence[Tensor]) -> None:
+        super().__init__(Group((x,), tuple(inputs)))
+        self._host = host
+
+    def buffer(self, x: Tensor) -> str:
+        element = scalars.storage_type(x.dtype)
+        if isinstance(x.op, prim.Constant):
+            values = (scalars.narrowed(scalars.literal(value, x.dtype), x.dtype) for value in x.op.array.flat)
+            return f"((const {element}[]){{{', '.join(values)}}})"
+        return f"((const {element} *)run->inputs[{self.group.inputs.index(x)}].data)"
+
+    def size(self, atom: Atom, wide: bool) -> str:
+        return self._host.dim(atom.expr)
+
+    def fresh_name(self, stem: str) -> str:
+        return self._host.fresh_name(stem)
