@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from aotc.errors import Error
 
 if TYPE_CHECKING:
-    from aotc.bundle.model import Model, load
+    from aotc.bundle.loader import Model, load
     from aotc.pipeline import build
 
 __all__ = ["Error", "Model", "build", "load"]
 
 # Imported on first use: running a bundle needs no compiler, and `aotc --help` not even NumPy.
-_HOMES = {"Model": "aotc.bundle.model", "build": "aotc.pipeline", "load": "aotc.bundle.model"}
+_HOMES = {"Model": "aotc.bundle.loader", "build": "aotc.pipeline", "load": "aotc.bundle.loader"}
 
 
 def __getattr__(name: str) -> object:

@@ -24,7 +24,7 @@ static aotc_status check_options(const aotc_model_info *info, const aotc_options
 static aotc_status open_program(aotc_context *context, const aotc_program *program,
                                 const aotc_options *options) {
     context->program = program, context->backend = program->backend;
-    context->info = (aotc_context_info){program->target, context->skipped, .threads = 1, .device = -1};
+    context->info.target = program->target, context->info.device = -1;
     aotc_status status = context->backend->open(context, options);
     if (status) {
         context->backend->close(context);
@@ -54,7 +54,8 @@ static aotc_status make_tables(aotc_context *context) {
     size_t inputs = (size_t)context->model->info.input_count;
     size_t outputs = (size_t)context->model->info.output_count;
     size_t blocks = (size_t)context->program->block_count;
-    size_t bytes = outputs * sizeof(aotc_slot) + (blocks + inputs) * sizeof(aotc_block) + inputs * sizeof(void *);
+    size_t bytes =
+        outputs * sizeof(aotc_slot) + (blocks + inputs) * sizeof(aotc_block) + inputs * sizeof(void *);
     context->slots = calloc(1, bytes + 1);
     if (!context->slots) return aotc_out_of_memory(bytes);
     context->blocks = (aotc_block *)(context->slots + outputs);
@@ -64,6 +65,8 @@ static aotc_status make_tables(aotc_context *context) {
 }
 
 static aotc_status set_up(aotc_context *context, const aotc_options *options) {
+    context->info.skipped = context->skipped;
+    context->info.threads = options->threads ? options->threads : aotc_usable_cores();
     AOTC_TRY(aotc_weights_open(context, options->weights_path));
     AOTC_TRY(choose_program(context, options));
     return make_tables(context);

@@ -12,6 +12,7 @@ typedef struct {
 } cpu_state;
 
 static aotc_status cpu_open(aotc_context *context, const aotc_options *options) {
+    (void)options;
     const aotc_program *program = context->program;
     AOTC_TRY(aotc_check_features(program));
     size_t bytes = sizeof(cpu_state) + (size_t)program->weight_count * sizeof(void *);
@@ -21,7 +22,6 @@ static aotc_status cpu_open(aotc_context *context, const aotc_options *options) 
         state->weights[i] = (void *)(context->weights + program->weights[i].offset);
     aotc_prefer_huge_pages(context->weights, context->model->weight_bytes);
     context->run.weights = state->weights, context->run.fault = &state->fault;
-    context->info.threads = options->threads ? options->threads : aotc_usable_cores();
     return aotc_pool_open(context->info.threads, &context->pool);
 }
 

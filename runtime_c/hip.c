@@ -64,7 +64,8 @@ static aotc_status move_in(const hip_state *state, resident *shared) {
     const aotc_program *program = shared->program;
     if (program->code_bytes) AOTC_TRY(load_code(hip, shared));
     for (int32_t i = 0; i < program->kernel_count; i++)
-        AOTC_TRY(HIP_CALL(hip, hipModuleGetFunction, &shared->kernels[i], shared->module, program->kernels[i]));
+        AOTC_TRY(HIP_CALL(hip, hipModuleGetFunction, &shared->kernels[i], shared->module,
+                          program->kernels[i]));
     for (int32_t i = 0; i < program->weight_count; i++) {
         aotc_extent weight = program->weights[i];
         AOTC_TRY(HIP_CALL(hip, hipMalloc, &shared->weights[i], weight.bytes ? weight.bytes : 1));
@@ -90,7 +91,8 @@ static aotc_status share_or_move_in(hip_state *state, int device) {
                        shared->device == device && shared->forks == aotc_fork_count()))
         shared = shared->next;
     if (!shared) {
-        size_t bytes = sizeof *shared + (size_t)(program->kernel_count + program->weight_count) * sizeof(void *);
+        size_t pointers = (size_t)(program->kernel_count + program->weight_count);
+        size_t bytes = sizeof *shared + pointers * sizeof(void *);
         if (!(shared = calloc(1, bytes))) return aotc_out_of_memory(bytes);
         *shared = (resident){residents, program, state->hip.library, device, .forks = aotc_fork_count(),
                              .weights = shared->kernels + program->kernel_count};
@@ -121,13 +123,15 @@ static aotc_status open_on_device(hip_state *state, int device) {
 static aotc_status refuse_cards(const hip_state *state, int count) {
     char last_refusal[256] = {0};
     strncpy(last_refusal, aotc_message(), sizeof last_refusal - 1);
-    aotc_fail(AOTC_UNAVAILABLE, "this bundle was built for another card, %s:", state->context->program->target);
+    aotc_fail(AOTC_UNAVAILABLE, "this bundle was built for another card, %s:",
+              state->context->program->target);
     for (int device = 0; device < count; device++) {
         if (state->wanted_device >= 0 && device != state->wanted_device) continue;
         aotc_append("%s card %d is ", state->wanted_device < 0 && device ? "," : "", device);
         aotc_hip_append_card(&state->hip, device);
     }
-    aotc_append("\n  Build it with the --target that `aotc targets` shows for your card.\n  (%s)", last_refusal);
+    aotc_append("\n  Build it with the --target that `aotc targets` shows for your card.\n  (%s)",
+                last_refusal);
     return AOTC_UNAVAILABLE;
 }
 
@@ -147,7 +151,7 @@ static aotc_status choose_device(void *argument) {
     for (int device = 0; device < count; device++) {
         units[device] = device == state->wanted_device ? 0 : -1; /* -1: not to be tried */
         if (state->wanted_device < 0)
-            AOTC_TRY(HIP_CALL(hip, hipDeviceGetAttribute, &units[device], HIP_ATTRIBUTE_COMPUTE_UNITS, device));
+            AOTC_TRY(HIP_CALL(hip, hipDeviceGetAttribute, &units[device], HIP_COMPUTE_UNITS, device));
     }
     for (;;) {
         int best = 0;
@@ -245,8 +249,8 @@ static aotc_status hip_launch(aotc_context *context, int32_t kernel, int64_t gro
                               int32_t count, const aotc_arg *args) {
     hip_state *state = context->device;
     if (groups > UINT32_MAX / (uint32_t)threads)
-        return aotc_fail(AOTC_INVALID_INPUT, "these inputs need more threads in kernel %s than a launch has\n"
-                                             "  Use smaller inputs.",
+        return aotc_fail(AOTC_INVALID_INPUT,
+                         "kernel %s would need more threads than a launch has\n  Use smaller inputs.",
                          context->program->kernels[kernel]);
     void *addresses[count + 1];
     for (int32_t i = 0; i < count; i++) addresses[i] = (void *)&args[i];

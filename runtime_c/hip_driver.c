@@ -10,8 +10,9 @@
 aotc_status aotc_hip_status(const aotc_hip *hip, const char *function, int error) {
     if (!error) return AOTC_OK;
     if (error == HIP_OUT_OF_MEMORY)
-        return aotc_fail(AOTC_DEVICE_OUT_OF_MEMORY, "the GPU is out of memory, in %s\n"
-                                                    "  Use smaller inputs, or close other programs that use it.",
+        return aotc_fail(AOTC_DEVICE_OUT_OF_MEMORY,
+                         "the GPU is out of memory, in %s\n"
+                         "  Use smaller inputs, or close other programs that use it.",
                          function);
     return aotc_fail(AOTC_DEVICE_ERROR, "%s failed: %s", function, hip->hipGetErrorString(error));
 }

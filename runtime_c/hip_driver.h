@@ -4,7 +4,8 @@
 
 #include "types.h"
 
-enum { HIP_OUT_OF_MEMORY = 2, HIP_NO_DEVICE = 100, HIP_ATTRIBUTE_COMPUTE_UNITS = 63 };
+enum { HIP_OUT_OF_MEMORY = 2, HIP_NO_DEVICE = 100 }; /* hipError_t */
+enum { HIP_COMPUTE_UNITS = 63 };                     /* hipDeviceAttribute_t */
 
 /* Each returns a hipError_t. Modules, functions and streams are opaque pointers. */
 #define HIP_FUNCTIONS(X)                                                                                    \

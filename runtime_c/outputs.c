@@ -91,7 +91,8 @@ static aotc_status ask_caller(aotc_context *context, int32_t output) {
     context->options->allocate(buffer, context->options->user);
     result->data = buffer->data;
     context->slots[output].wants_own = false;
-    return buffer->data || !result->nbytes ? check_buffer(context, output) : aotc_out_of_memory(result->nbytes);
+    if (!buffer->data && result->nbytes) return aotc_out_of_memory(result->nbytes);
+    return check_buffer(context, output);
 }
 
 aotc_status aotc_outputs_place(aotc_context *context, int32_t output, int32_t rank, const int64_t *shape) {

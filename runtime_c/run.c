@@ -20,7 +20,8 @@ static aotc_status grow_block(aotc_context *context, aotc_block *block, uint64_t
         old.data = NULL;
     }
     aotc_status status = backend->allocate(context, fresh.capacity, &fresh.data);
-    if (status && fresh.capacity > bytes) status = backend->allocate(context, fresh.capacity = bytes, &fresh.data);
+    if (status && fresh.capacity > bytes) /* room to grow is only a wish */
+        status = backend->allocate(context, fresh.capacity = bytes, &fresh.data);
     if (!status) {
         *block = fresh;
         status = transfer(context, fresh.data, old.data, keep, AOTC_ON_DEVICE);
@@ -171,7 +172,8 @@ aotc_status aotc_context_run(aotc_context *context, const aotc_tensor *inputs, a
     AOTC_TRY(aotc_inputs_check(&context->model->info, inputs));
     if (context->forks != aotc_fork_count()) renew_lock(context);
     aotc_lock(&context->lock);
-    context->run.inputs = inputs, context->outputs = outputs, context->options = options ? options : &defaults;
+    context->run.inputs = inputs, context->outputs = outputs;
+    context->options = options ? options : &defaults;
     aotc_status status = run_locked(context);
     aotc_unlock(&context->lock);
     return status;

@@ -90,8 +90,8 @@ typedef struct {
 typedef struct {
     const char *target;
     const char *skipped; /* why each target before that one cannot run here; "" if it is the first */
-    int32_t threads;
-    int32_t device; /* the card's number; -1 on a CPU */
+    int32_t threads; /* that CPU kernels get */
+    int32_t device;  /* the card's number; -1 on a CPU */
     uint64_t reserved[8];
 } aotc_context_info;
 

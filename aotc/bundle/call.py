@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from aotc.bundle import abi
 from aotc.bundle.abi import POINTER, TENSOR, TENSOR_BYTES, TENSOR_OF_RANK
+from aotc.bundle.context import Context
 from aotc.bundle.dtypes import TYPES, is_exact
-from aotc.bundle.loading import Context
 from aotc.errors import Error
 from aotc.signature import MAX_RANK, Signature
 
@@ -21,7 +21,7 @@ class Call:
     """The C arguments of a run, for one thread at a time.
 
     The model writes straight into the arrays that `run` returns. While the inputs keep their shapes, those
-    are made beforehand in the shapes of last time; otherwise the runtime calls back for them, which is slower.
+    are made beforehand, in the shapes of last time. Otherwise the runtime calls back for them.
     """
 
     def __init__(self, context: Context, signature: Signature) -> None:
@@ -121,11 +121,11 @@ def _allocator(
             failures.append(error)
 
 
-def _address(array: Array) -> int:
+def _address(array: Any) -> int:
     try:
         return addressof(c_char.from_buffer(array))  # four times as fast as the other way
     except (TypeError, ValueError, BufferError):  # read-only, empty, or of an ml_dtypes type
-        return array.ctypes.data
+        return int(array.ctypes.data)
 
 
 def _convert(name: str, value: object, dtype: np.dtype[Any]) -> Array:

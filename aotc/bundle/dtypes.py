@@ -20,7 +20,8 @@ class ElementType(NamedTuple):
             return np.dtype(self.name)
         import ml_dtypes  # slow to import, and seldom needed
 
-        return np.dtype(getattr(ml_dtypes, self.name))
+        scalar: type[np.generic] = getattr(ml_dtypes, self.name)
+        return np.dtype(scalar)
 
 
 TYPES = {

@@ -59,7 +59,7 @@ class Library:
     @property
     def _hosted_compiler(self) -> list[str]:
         """The driver that knows the C library. Any optimization level keeps it from building a sanitizer."""
-        return ["cc", "-target", f"{self.baseline.triple}.{_OLDEST_GLIBC}", "-mcpu=baseline", "-O2"]
+        return ["cc", "-target", f"{self.baseline.triple}.{_OLDEST_GLIBC}", "-mcpu=baseline", "-Os"]
 
     @property
     def _bare_compiler(self) -> list[str]:

@@ -88,7 +88,7 @@ class Manifest:
         checksums = {name: Checksum(**entry) for name, entry in record["checksums"].items()}
         if not {record["library"], record["weights"]} <= {*checksums, None}:
             raise ValueError
-        values = record | {"signature": signature, "checksums": checksums}
+        values: dict[str, Any] = {**record, "signature": signature, "checksums": checksums}
         return cls(**{field: values[field] for field in cls.__dataclass_fields__})
 
 

@@ -9,9 +9,10 @@ from aotc.errors import Error
 _LONGEST = 64
 # With one of these names, a bundle's header, library or functions would hide the system's.
 _TAKEN = frozenset(
-    """alloca assert c complex ctype dirent dl dlfcn elf endian errno fcntl features fenv float gcc gcc_s iconv
-    inttypes limits locale malloc math memory mq pthread rt sched sem setjmp shm signal stdarg stdatomic stdbool
-    stddef stdint stdio stdlib string strings threads time unistd wchar wctype""".split()  # noqa: SIM905
+    """alloca assert c complex ctype dirent dl dlfcn elf endian errno fcntl features fenv float gcc gcc_s
+    iconv inttypes limits locale malloc math memory mq pthread rt sched sem setjmp shm signal stdarg stdatomic
+    stdbool stddef stdint stdio stdlib string strings threads time unistd wchar
+    wctype""".split()  # noqa: SIM905
 )
 
 

@@ -1,5 +1,7 @@
 """Hand-written programs, so that the runtime and the bundle are tested apart from the compiler."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from aotc.bundle.library import runtime_sources
@@ -54,26 +56,22 @@ _AFFINE_HOST = """
     if (count > 100) return aotc_refuse(run, "{{index}} has {} of at most {}", (int64_t[]){count, 100});
     void *y, *picked, *block;
     AOTC_TRY(aotc_reserve(run, 0, batch * 12, 0, &block));
-    aotc_arg first[] = {{block}, {run->input_data[0]}, {run->weights[0]}, {run->weights[1]}, {.size = batch * 3}};
+    void *const *weights = run->weights;
+    aotc_arg first[] = {{block}, {run->input_data[0]}, {weights[0]}, {weights[1]}, {.size = batch * 3}};
     AOTC_TRY(CALL(0, affine, first));
     AOTC_TRY(aotc_reserve(run, 0, batch * 48, batch * 12, &block));
     AOTC_TRY(aotc_output(run, 0, 2, (int64_t[]){batch, 3}, &y));
     AOTC_TRY(aotc_copy(run, y, block, batch * 12));
     AOTC_TRY(aotc_output(run, 1, 1, &count, &picked));
-    aotc_arg second[] = {{picked}, {run->input_data[1]}, {run->fault}, {run->weights[1]}, {.size = count}};
+    aotc_arg second[] = {{picked}, {run->input_data[1]}, {run->fault}, {weights[1]}, {.size = count}};
     return CALL(1, pick, second);
 """
 
 
-def host_program(
-    body, target="x86-64" if catalog.this_arch() == "x86_64" else "armv8", preamble="", **fields
-):
+def host_program(body, target="cpu", preamble="", **fields):
     source = f'#include "program.h"\n{preamble}\naotc_status AOTC_ENTRY(aotc_run *run) {{{body}}}\n'
-    defaults = dict(
-        host_headers={}, kernel_sources={}, objects=(), code_object=None, gpu_kernels=(), weights=(), blocks=0,
-        faults=(), steps=(),
-    )  # fmt: skip
-    return Program(target=catalog.resolve(target)[0], host_source=source, **defaults | fields)
+    empty = Program(catalog.resolve(target)[0], source, {}, {}, (), None, (), (), 0, (), ())
+    return replace(empty, **fields)
 
 
 def affine_program(target="cpu", scale=2.0):

@@ -12,8 +12,8 @@ import numpy as np
 
 from aotc.bundle import abi
 from aotc.bundle.call import Array, Call
+from aotc.bundle.context import Context
 from aotc.bundle.dtypes import TYPES
-from aotc.bundle.loading import Context
 from aotc.bundle.manifest import Manifest
 from aotc.errors import Error
 from aotc.signature import Metadata, TensorSpec
@@ -58,7 +58,7 @@ class Model:
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None
     ) -> list[Array]:
-        """The named outputs, or all of them, as fresh arrays. `run_options` is accepted, and has no effect."""
+        """The named outputs, or all of them, as fresh arrays. `run_options` has no effect."""
         if type(input_feed) is not dict or input_feed.keys() != self._input_names:
             self._check_input_names(input_feed)
         indices = self._find_outputs(output_names) if output_names else None

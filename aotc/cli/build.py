@@ -1,0 +1,69 @@
+"""aotc build"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import aotc
+from aotc.cli import options
+from aotc.cli.display import duration, print_table, progress_bar
+
+
+def build(
+    model: options.ModelFile,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="Default: NAME.aotc.")
+    ] = None,
+    name: options.Name = None,
+    targets: options.Targets = None,
+    os: Annotated[str | None, Option("--os", metavar="SYSTEM", help="Default: this machine's.")] = None,
+    dims: options.Dims = None,
+    shapes: options.Shapes = None,
+    constants: options.Constants = None,
+    inputs: Annotated[
+        Path | None, Option(metavar="FILE.npz", help="Typical inputs to optimize for. They fix no size.")
+    ] = None,
+    static: Annotated[bool, Option("--static", help="Makes a static library.")] = False,
+    external_weights: options.ExternalWeights = False,
+) -> None:
+    """Compiles a model into a bundle: a C library and its header.
+
+    \b
+    aotc build model.onnx
+    aotc build model.onnx --target gfx1031 --target cpu --dim batch=1
+    """
+    from aotc.bundle.dtypes import TYPES
+    from aotc.bundle.manifest import Manifest
+    from aotc.bundle.naming import format_shape
+    from aotc.cli.arrays import parse_constants, read_arrays
+
+    start = time.perf_counter()
+    with progress_bar() as progress:
+        folder = aotc.build(
+            model,
+            output,
+            name=name,
+            target=targets or "cpu",
+            os=os,
+            dims=options.parse_dims(dims),
+            shapes=options.parse_shapes(shapes),
+            constants=parse_constants(constants),
+            inputs=read_arrays(inputs) if inputs else None,
+            static=static,
+            external_weights=external_weights,
+            progress=progress,
+        )
+    manifest = Manifest.read(folder)
+    megabytes = sum(checksum.bytes for checksum in manifest.checksums.values()) / 1e6
+    took = duration(time.perf_counter() - start)
+    print(f"Built {folder} for {', '.join(manifest.targets)} in {took} ({megabytes:.1f} MB)")
+    sides = {"  input": manifest.signature.inputs, "  output": manifest.signature.outputs}
+    print_table(
+        [
+            (side, s.name, TYPES[s.dtype].name, format_shape(s.shape))
+            for side, specs in sides.items()
+            for s in specs
+        ]
+    )

@@ -1,0 +1,52 @@
+"""The options that commands share, and how their text is read."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from aotc.errors import Error
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL.onnx", show_default=False)]
+Name = Annotated[
+    str | None, Option("--name", metavar="NAME", help="Starts the C functions' names. Default: the file's.")
+]
+Targets = Annotated[
+    list[str] | None,
+    Option("--target", metavar="T", help="See `aotc targets`. Of several, the first that can run does."),
+]
+Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="The size of an open dimension.")]
+Shapes = Annotated[list[str] | None, Option("--shape", metavar="INPUT=1x3x224x224", help="An input's shape.")]
+Constants = Annotated[
+    list[str] | None, Option("--const", metavar="INPUT=VALUE|FILE.npy", help="Builds an input's value in.")
+]
+ExternalWeights = Annotated[
+    bool, Option("--external-weights", help="Keeps the weights in a file beside the library.")
+]
+Inputs = Annotated[
+    Path | None, Option("--inputs", metavar="FILE.npz", help="Arrays by input name. Default: made-up ones.")
+]
+Threads = Annotated[int | None, Option("--threads", metavar="N", min=1, help="Default: one for each core.")]
+Device = Annotated[
+    int | None, Option("--device", metavar="N", min=0, help="The card. Default: the largest that fits.")
+]
+Emulate = Annotated[bool, Option("--emulate", help="Executes the GPU code on the CPU.")]
+
+
+def parse_dims(texts: list[str] | None) -> dict[str, int]:
+    return {name: int(size) for name, size in assignments("--dim", texts, r"[0-9]{1,18}", "batch=1")}
+
+
+def parse_shapes(texts: list[str] | None) -> dict[str, tuple[int, ...]]:
+    pairs = assignments("--shape", texts, r"([0-9]{1,18}([x,][0-9]{1,18})*)?", "image=1x3x224x224")
+    return {name: tuple(map(int, re.findall(r"[0-9]+", shape))) for name, shape in pairs}
+
+
+def assignments(option: str, texts: list[str] | None, value: str, example: str) -> Iterator[tuple[str, str]]:
+    """The two sides of each NAME=VALUE, where `value` is a regular expression."""
+    for text in texts or ():
+        if not (match := re.fullmatch(rf"(.+?)=({value})", text)):
+            raise Error(f'{option} cannot be "{text}"\n  Write it as in {option} {example}.')
+        yield match[1], match[2]

@@ -1,0 +1,1 @@
+"""Checks a bundle against onnxruntime, for its results and its speed."""
