@@ -5,30 +5,40 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aotc.ir import Graph
+from aotc.ir import primitives as prim
 from aotc.passes.convs import lower_convs
 from aotc.passes.fusion import fuse
 from aotc.passes.groups import Group, Step
 from aotc.passes.outputs import isolate_outputs
+from aotc.targets import plain
 from aotc.targets.catalog import Gpu
-from aotc.targets.gpu import amd
+from aotc.targets.gpu import amd, generic, matmul, reductions
+from aotc.targets.gpu.rendering import headers
 from aotc.targets.kernel import Kernel, Launch
-from aotc.targets.rendering import headers
+from aotc.targets.rendering import C_FLAGS
 
 
 @dataclass(frozen=True)
 class GpuBackend:
     target: Gpu
-    index_limit = 2**29
+    index_limit = 2**30  # so that an offset in bytes fits 32 bits
 
     def plan(self, graph: Graph) -> tuple[Graph, list[Step]]:
         graph = isolate_outputs(lower_convs(graph, lambda conv: False))
         return graph, fuse(graph)
 
     def lower(self, group: Group) -> list[Launch]:
-        raise NotImplementedError
+        match group.anchors[0].op if group.anchors else None:
+            case None:
+                return [generic.pointwise(group)]
+            case prim.MatMul():
+                return matmul.lower(self.target, group)
+            case prim.Reduce():
+                return reductions.lower(self.target, group)
+        return plain.lower(group, generic.each_task, self.lower)
 
     def compile(self, kernel: Kernel) -> Path:
-        return amd.compile_object(kernel.source, self.target.name, headers())
+        return amd.compile_object(kernel.source, self.target.name, headers(), C_FLAGS)
 
     def link(self, objects: Sequence[Path]) -> Path:
         return amd.link_code_object(objects)

@@ -1,0 +1,159 @@
+"""Prints a group's expressions for a GPU thread, which takes a few adjacent elements at a time."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from aotc.ir import Tensor, indexing
+from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
+from aotc.ir.indexing import Index
+from aotc.ir.symbolic import Atom, Dim
+from aotc.targets import scalars
+from aotc.targets.printer import Block, Given, Printer
+
+_MENTIONS_E = re.compile(r"\be\b")
+
+
+def element_of(width: int) -> Dim:
+    """The variable that runs over a vector's elements."""
+    return sym.index("e", width)
+
+
+def vector_width(extent: Dim, most: int = 4) -> int:
+    """The widest vector, of a power of two up to `most`, that covers an axis exactly."""
+    return most if sym.mod(extent, most) == 0 else vector_width(extent, most // 2)
+
+
+class GpuPrinter(Printer):
+    def element(self, x: Tensor, index: Sequence[Dim]) -> str:
+        return f"AT({self.buffer(x)}, {self.dim(indexing.flatten(index, x.shape))})"
+
+    def vectors(self, width: int, given: Given | None = None) -> "VectorBlock":
+        return VectorBlock(self, given or {}, width)
+
+    def load_vector(
+        self, x: Tensor, index: Sequence[Dim], width: int, use: str, given: Given | None = None
+    ) -> str:
+        """As `load`, for each value of `element_of(width)` in the index."""
+        block = self.vectors(width, given)
+        block.each(use.replace("{}", block.value(x, index)))
+        return str(block)
+
+    def store_vector(self, index: Sequence[Dim], width: int, given: Given | None = None) -> str:
+        block = self.vectors(width, given)
+        block.store(index)
+        return str(block)
+
+    def _atom(self, atom: Atom, wide: bool) -> str:
+        """A GPU has no instruction for division, so the host passes the reciprocal of an open size."""
+        if atom.kind in ("div", "mod") and not wide and all(map(sym.proves, atom.args)):
+            a, b = atom.args
+            if not _is_known_to_host(a) and not isinstance(b, int) and _is_known_to_host(b):
+                reciprocal = self.parameter(sym.floordiv(2**63 - 1, b), "reciprocal", "int64_t ")
+                if atom.kind == "div":
+                    return f"quotient_by({self.dim(a)}, {reciprocal})"
+                return f"remainder_by({self.dim(a)}, {self.dim(b)}, {reciprocal})"
+        return super()._atom(atom, wide)
+
+
+def _is_known_to_host(value: Dim) -> bool:
+    return sym.symbols(value) == sym.variables(value)
+
+
+class VectorBlock(Block):
+    """Values that differ along the vector are arrays, spelled `name[e]`. The others are computed once."""
+
+    def __init__(self, printer: Printer, given: Given, width: int) -> None:
+        super().__init__(printer, given)
+        self.width, self._e = width, element_of(width)
+        self._in_loop = False
+
+    def each(self, statement: str) -> None:
+        self.emit(f"EACH({self.width}) {statement}")
+
+    def assume(self, x: Tensor, index: Sequence[Dim], code: str) -> None:
+        """Says where the template has kept an element."""
+        self._known[x, tuple(index)] = code
+
+    def store(self, index: Sequence[Dim]) -> None:
+        output = self.printer.group.output
+        value = scalars.narrowed(self.value(output, index), output.dtype)
+        if place := self._span(output, index):
+            self.emit(f"VECTOR({scalars.storage_type(output.dtype)}, {self.width}) stored;")
+            self.each(f"stored[e] = {value};")
+            self.emit(f"{place} = stored;")
+        else:
+            self.each(f"{self.printer.element(output, index)} = {value};")
+
+    def _span(self, x: Tensor, index: Sequence[Dim]) -> str | None:
+        """Where the vector is, if its elements are adjacent in memory."""
+        offset = indexing.flatten(index, x.shape)
+        if self._in_loop or indexing.stride(offset, self._e) != 1:
+            return None
+        return f"VECTOR_AT({self.printer.buffer(x)}, {self.printer.dim(offset - self._e)}, {self.width})"
+
+    def _define(self, x: Tensor, code: str) -> str:
+        if self._in_loop or not _MENTIONS_E.search(code):
+            return super()._define(x, code)
+        name = self._declare(x)
+        self.each(f"{name} = {code};")
+        return name
+
+    def _declare(self, x: Tensor) -> str:
+        name = self.printer.fresh_name("v")
+        self.emit(f"{scalars.value_type(x.dtype)} {name}[{self.width}];")
+        return f"{name}[e]"
+
+    def _compute(self, x: Tensor, index: Index) -> str:
+        if self.printer.in_memory(x):
+            if place := self._span(x, index):
+                name = self.printer.fresh_name("v")
+                self.emit(f"const VECTOR({scalars.storage_type(x.dtype)}, {self.width}) {name} = {place};")
+                return scalars.widened(f"{name}[e]", x.dtype)
+        elif isinstance(x.op, prim.Gather) and not self._in_loop:
+            positions = [self.value(operand, index) for operand in x.inputs[1:]]
+            if any(map(_MENTIONS_E.search, positions)):
+                name = self._declare(x)
+                with self._one_by_one():
+                    self.emit(f"{name} = {super()._compute(x, index)};")
+                return name
+        return super()._compute(x, index)
+
+    def _choose(self, x: Tensor, cases: Sequence[tuple[Dim, Callable[[], str]]]) -> str:
+        cases = [(self._decided_once(condition), compute) for condition, compute in cases]
+        cases = [case for case in cases if case[0] != 0]
+        cases = cases[: [condition for condition, _ in cases].index(1) + 1]
+        if self._in_loop or len(cases) == 1:
+            return super()._choose(x, cases)
+        name = self._declare(x)
+        if any(sym.depends(condition, self._e) for condition, _ in cases):
+            with self._one_by_one():
+                self.emit(f"{name} = {super()._choose(x, cases)};")
+            return name
+        for number, (condition, compute) in enumerate(cases):
+            test = "" if condition == 1 else f"if ({self.printer.condition(condition)}) "
+            self.emit(f"{'} else ' if number else ''}{test}{{")
+            with self._scope():
+                self.each(f"{name} = {compute()};")
+        self.emit("}")
+        return name
+
+    def _decided_once(self, condition: Dim) -> Dim:
+        """The condition without `e`, if every edge that it tests lies between two vectors."""
+        tests = [test for test in sym.atoms(condition) if sym.depends(test.expr, self._e)]
+        if all(
+            test.kind == "nonneg" and not sym.depends(sym.floordiv(test.args[0], self.width), self._e)
+            for test in tests
+        ):
+            return sym.substitute(condition, indexing.binding([self._e], [0]))
+        return condition
+
+    @contextmanager
+    def _one_by_one(self) -> Iterator[None]:
+        self.each("{")
+        self._in_loop = True
+        with self._scope():
+            yield
+        self._in_loop = False
+        self.emit("}")

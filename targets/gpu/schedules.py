@@ -1,0 +1,134 @@
+"""The ways in which to run a product, and the choice among them by the machine's model."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from aotc.targets.catalog import Gpu
+from aotc.targets.gpu import machine
+from aotc.targets.gpu.tiles import DEEPEST_STEP, Tile
+
+_MOST_REGISTERS = 176  # by our estimate, which leaves the compiler room below 256
+_LONGEST_EPILOGUE = 6000  # instructions, unrolled over a thread's sums
+_LOAD_COST = 8  # instructions that find a quad, load it and put it in LDS
+_SPLITS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
+_WORTH_FILLING = 1 << 24  # multiply-adds; anything less is over in about the time of its launch
+_FEW_ROWS = 16
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A product at one size."""
+
+    batches: int
+    rows: int
+    columns: int
+    words: int
+    word_bytes: int
+    epilogue_cost: int
+
+    @property
+    def sums(self) -> int:
+        return self.batches * self.rows * self.columns
+
+    @property
+    def operand_bytes(self) -> int:
+        return self.batches * self.columns * self.words * self.word_bytes
+
+
+@dataclass(frozen=True)
+class MatmulSchedule:
+    tile: Tile
+    words: int  # the depth of a step
+    splits: int = 1  # workgroups that share the depth of a tile
+
+    def work(self, gpu: Gpu, p: Problem) -> machine.Work:
+        tile, quad_bytes = self.tile, 4 * p.word_bytes
+        groups = p.batches * -(-p.rows // tile.height) * -(-p.columns // tile.width) * self.splits
+        steps = -(-p.words // (self.words * self.splits))
+        sums = tile.rows * tile.quads * 4
+        loads = sum(-(-lines * self.words // (4 * tile.threads)) for lines in (tile.height, tile.width))
+        reads = self.words * (tile.rows / 4 + tile.quads)
+        ending = sums * (2 if self.splits > 1 else p.epilogue_cost + 2)
+        moved = steps * (tile.height + tile.width) * self.words / (4 * tile.threads) + sums / 4
+        return machine.Work(
+            groups=groups,
+            waves_per_group=tile.threads // gpu.wave_size,
+            registers=(sums + 4 * (tile.rows + 2 * tile.quads + loads)) * p.word_bytes // 4 + 3 * loads + 12,
+            lds_bytes=2 * (tile.height + tile.width) * self.words * p.word_bytes,
+            issue_cycles=steps * (self.words * sums + reads + _LOAD_COST * loads + 20) + 20 * loads + ending,
+            lds_cycles=steps * (reads + loads) * gpu.wave_size * quad_bytes / machine.LDS_BYTES_PER_CYCLE,
+            cache_bytes=moved * gpu.wave_size * quad_bytes,
+            round_trips=steps + 1,
+            memory_bytes=p.operand_bytes,
+        )
+
+    def seconds(self, gpu: Gpu, p: Problem) -> float:
+        return machine.seconds(gpu, self.work(gpu, p)) + (self._summing(gpu, p) if self.splits > 1 else 0)
+
+    def _summing(self, gpu: Gpu, p: Problem) -> float:
+        issue, moved = 30 + 6 * self.splits + 4 * p.epilogue_cost, (self.splits + 1) * 4 * p.word_bytes
+        groups = -(-p.sums // (4 * 4 * gpu.wave_size))
+        return machine.seconds(gpu, machine.Work(groups, 4, 64, 0, issue, 0, moved * gpu.wave_size, 2, 0))
+
+
+@dataclass(frozen=True)
+class MatvecSchedule:
+    rows: int
+    team: int  # threads that share the depth of a quad of columns
+    threads: int = 256
+
+    @property
+    def columns(self) -> int:
+        return 4 * self.threads // self.team
+
+    def work(self, gpu: Gpu, p: Problem) -> machine.Work:
+        steps, waves, sums = -(-p.words // (4 * self.team)), self.threads // gpu.wave_size, 4 * self.rows
+        combining = sums * 2 * min(waves, self.team)
+        return machine.Work(
+            groups=p.batches * -(-p.rows // self.rows) * -(-p.columns // self.columns),
+            waves_per_group=waves,
+            registers=(sums + 8 * (4 + self.rows)) * p.word_bytes // 4 + 16,
+            lds_bytes=sums * self.threads * p.word_bytes,
+            issue_cycles=steps * (4 * sums + 3 * (4 + self.rows)) + combining + sums * p.epilogue_cost + 40,
+            lds_cycles=combining / 2,
+            cache_bytes=steps * (16 + self.rows) * gpu.wave_size * p.word_bytes,
+            round_trips=steps / 2 + 1,
+            memory_bytes=p.operand_bytes,
+        )
+
+    def seconds(self, gpu: Gpu, p: Problem) -> float:
+        return machine.seconds(gpu, self.work(gpu, p))
+
+
+Schedule = MatmulSchedule | MatvecSchedule
+
+
+def candidates(gpu: Gpu, p: Problem, may_split: bool = True) -> Iterator[Schedule]:
+    if p.rows <= _FEW_ROWS or p.columns <= 4:
+        yield from itertools.starmap(MatvecSchedule, itertools.product((1, 2, 4), (1, 4, 8, 16, 32)))
+    # A shallow step wastes less of a short depth, and a deep one has fewer barriers.
+    words = min((DEEPEST_STEP, DEEPEST_STEP // 2), key=lambda words: -(-p.words // words) * (words + 1))
+    for shape in itertools.product((4, 8, 16, 32), (4, 8, 16, 32), (2, 4, 5, 6, 7, 8), (1, 2)):
+        tile = Tile(*shape)
+        sums = tile.rows * tile.quads * 4
+        if not 64 <= tile.threads <= 256 or (sums > 8 and sums * p.epilogue_cost > _LONGEST_EPILOGUE):
+            continue
+        schedule = MatmulSchedule(tile, words)
+        work = schedule.work(gpu, p)
+        if work.registers <= _MOST_REGISTERS and work.lds_bytes <= gpu.lds_bytes // 2:
+            most = min(p.words // (2 * words), 8 * gpu.compute_units // work.groups) if may_split else 1
+            yield from (replace(schedule, splits=n) for n in _SPLITS if n <= max(most, 1))
+
+
+@cache
+def best_schedule(gpu: Gpu, p: Problem, may_split: bool = True) -> Schedule:
+    """The model knows little of latency, so a large product must also bring enough waves to hide it."""
+
+    def rank(schedule: Schedule) -> tuple[bool, float]:
+        work = schedule.work(gpu, p)
+        is_thin = work.groups * work.waves_per_group < machine.waves_to_fill(gpu)
+        return is_thin and p.sums * p.words >= _WORTH_FILLING, schedule.seconds(gpu, p)
+
+    return min(candidates(gpu, p, may_split), key=rank)

@@ -1,0 +1,166 @@
+"""What the kernels that multiply share: their arithmetic, their operands, and tiles of those in LDS.
+
+Depth is counted in words. A word holds one element, or as many as a dot instruction takes. Four make a quad,
+which is what a thread loads at a time.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from aotc.ir import Tensor, dtypes, indexing
+from aotc.ir import symbolic as sym
+from aotc.ir.dtypes import Array, DType
+from aotc.ir.indexing import Index
+from aotc.ir.symbolic import Dim
+from aotc.targets import scalars
+from aotc.targets.gpu.printer import vector_width
+from aotc.targets.kernel import Weight
+from aotc.targets.printer import Printer
+from aotc.targets.products import Product
+
+DEEPEST_STEP = 16  # words; packed weights are filled out to a multiple
+
+_DOTS = {dtypes.FLOAT16: "dot_f16", dtypes.INT8: "dot_i8", dtypes.UINT8: "dot_u8"}
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    element: DType  # of operands in registers and LDS
+    sum: DType
+
+    @classmethod
+    def of(cls, p: Product) -> "Arithmetic":
+        # Integers are summed without their sign, so that overflow wraps.
+        integer = dtypes.UINT64 if p.dtype.itemsize == 8 else dtypes.UINT32
+        total = p.dtype if dtypes.is_float(p.dtype) else integer
+        return cls(p.a.dtype if p.a.dtype == p.b.dtype and p.a.dtype in _DOTS else total, total)
+
+    @property
+    def pack(self) -> int:
+        """Elements in a word."""
+        return self.sum.itemsize // self.element.itemsize
+
+    @property
+    def word(self) -> DType:
+        return self.sum if self.pack == 1 else dtypes.UINT32
+
+    def multiply_add(self, a: str, b: str, total: str) -> str:
+        return f"{a} * {b} + {total}" if self.pack == 1 else f"{_DOTS[self.element]}({a}, {b}, {total})"
+
+    def narrowed(self, value: str) -> str:
+        return scalars.narrowed(value, self.element)
+
+
+@dataclass(frozen=True)
+class Operand:
+    """One side of a product, as `lines` rows or columns of `depth` elements."""
+
+    x: Tensor
+    index: Callable[[Dim, Dim], Index]  # from a line and a position in it
+    lines: Dim
+    depth: Dim
+    arithmetic: Arithmetic
+    along_depth: bool  # whether a quad is four words of one line, rather than one word of four lines
+    weights: Weight | None = None  # as [batch][word][line], filled out to `padded_words` and `padded_lines`
+
+    @property
+    def width(self) -> int:
+        """Of the vectors in which a quad is read."""
+        if self.along_depth:
+            return vector_width(self.depth, 4 * self.arithmetic.pack)
+        return vector_width(self.lines)
+
+    @property
+    def padded_words(self) -> Dim:
+        return sym.ceildiv(self.depth, DEEPEST_STEP * self.arithmetic.pack) * DEEPEST_STEP
+
+    @property
+    def padded_lines(self) -> Dim:
+        return sym.ceildiv(self.lines, 4) * 4
+
+
+def left_operand(p: Product, arithmetic: Arithmetic) -> Operand:
+    batch = sym.index("batch", p.batches)
+    return Operand(p.a, lambda row, k: p.a_index(batch, row, k), p.rows, p.depth, arithmetic, True)
+
+
+def right_operand(p: Product, arithmetic: Arithmetic) -> Operand:
+    batch = sym.index("batch", p.batches)
+
+    def index(column: Dim, k: Dim) -> Index:
+        return p.b_index(batch, k, column)
+
+    if p.has_weights:
+        weights = p.packed_weights(arithmetic, lambda matrices: _pack(matrices, arithmetic))
+        return Operand(p.b, index, p.columns, p.depth, arithmetic, False, weights)
+    probe, column, k = Printer(p.group), sym.index("column", p.columns), sym.index("k", p.depth)
+    probe.load(p.b, index(column, k), "{}")
+    along_depth = any(indexing.typical_stride(access.offset, column) > 1 for access in probe.accesses[-1:])
+    return Operand(p.b, index, p.columns, p.depth, arithmetic, along_depth)
+
+
+def _pack(matrices: Array, arithmetic: Arithmetic) -> Array:
+    batches, depth, columns = matrices.shape
+    padding = ((0, 0), (0, -depth % (DEEPEST_STEP * arithmetic.pack)), (0, -columns % 4))
+    padded = np.pad(matrices.astype(arithmetic.element, copy=False), padding)
+    words = padded.reshape(batches, padded.shape[1] // arithmetic.pack, arithmetic.pack, padded.shape[2])
+    return np.ascontiguousarray(words.swapaxes(2, 3))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A tile of an operand on its way, through a workgroup's registers, to LDS."""
+
+    name: str
+    operand: Operand
+    lines: int
+    words: int
+    threads: int
+    # A left tile lies in LDS as [line][word], and a right one as [word][line].
+    is_right: bool = False
+
+    @property
+    def quads(self) -> int:
+        return self.lines * self.words // 4
+
+    @property
+    def turns(self) -> int:
+        """How many quads a thread moves."""
+        return -(-self.quads // self.threads)
+
+    @property
+    def transposes(self) -> bool:
+        return self.is_right and self.operand.along_depth
+
+    @property
+    def run(self) -> int:
+        """How many threads go side by side in LDS."""
+        return self.lines if self.transposes else (self.lines if self.is_right else self.words) // 4
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`down` x `across` threads, each with `rows` x `quads` quads of sums.
+
+    A thread's rows are `down` apart and its quads `across` apart. So neighbouring threads read one quad of the left
+    tile and adjacent quads of the right, and no two of them meet in a bank of LDS.
+    """
+
+    down: int
+    across: int
+    rows: int
+    quads: int
+
+    @property
+    def threads(self) -> int:
+        return self.down * self.across
+
+    @property
+    def height(self) -> int:
+        return self.down * self.rows
+
+    @property
+    def width(self) -> int:
+        return self.across * self.quads * 4
