@@ -17,6 +17,7 @@ from aotc.progress import Progress, silent
 from aotc.targets import catalog
 from aotc.targets.backend import Backend, build_program
 from aotc.targets.cpu.backend import CpuBackend
+from aotc.targets.gpu.backend import GpuBackend
 
 # These suit every target. Each backend's `plan` has the rest.
 PASSES = (choose_layouts, fold_scales)
@@ -60,5 +61,4 @@ def optimize(graph: Graph, progress: Progress = silent) -> Graph:
 
 
 def backend_for(target: catalog.Target) -> Backend:
-    assert isinstance(target, catalog.Cpu)
-    return CpuBackend(target)
+    return CpuBackend(target) if isinstance(target, catalog.Cpu) else GpuBackend(target)

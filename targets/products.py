@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from aotc.ir import Tensor, dtypes, evaluate, indexing
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
@@ -12,6 +14,30 @@ from aotc.ir.indexing import Index, Shape
 from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets.kernel import Weight
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """An operand that a kernel can point at: `view` of `source`, which is in memory."""
+
+    source: Tensor
+    view: prim.View
+    shape: Shape
+
+    @staticmethod
+    def of(group: Group, x: Tensor) -> "InPlace | None":
+        is_view = isinstance(x.op, prim.View) and x not in group.inputs
+        source = x.inputs[0] if is_view else x
+        if source not in group.inputs and not isinstance(source.op, prim.Constant):
+            return None
+        return InPlace(
+            source, x.op if is_view and isinstance(x.op, prim.View) else prim.View(x.axes), x.shape
+        )
+
+    def locate(self, index: Index) -> tuple[Dim, Dim]:
+        """Whether an element is valid, and its offset in the source."""
+        valid, *moved = indexing.at([self.view.valid, *self.view.index], self.shape, index)
+        return valid, indexing.flatten(moved, self.source.shape)
 
 
 @dataclass(frozen=True)
@@ -70,15 +96,11 @@ class Product:
     @cached_property
     def runs(self) -> Runs | None:
         """How to read the left operand in place, if it is in memory."""
-        view = self.a.op if isinstance(self.a.op, prim.View) and self.a not in self.group.inputs else None
-        source = self.a.inputs[0] if view else self.a
-        if source not in self.group.inputs and not isinstance(source.op, prim.Constant):
+        if not (place := InPlace.of(self.group, self.a)):
             return None
-        view = view or prim.View(self.a.axes)
 
         def element(batch: Dim, row: Dim, k: Dim) -> tuple[Dim, Dim]:
-            valid, *index = indexing.at([view.valid, *view.index], self.a.shape, self.a_index(batch, row, k))
-            return valid, indexing.flatten(index, source.shape)
+            return place.locate(self.a_index(batch, row, k))
 
         batch, row = sym.index("batch", self.batches), sym.index("row", self.rows)
         lengths = [sym.product(self.depth_shape[axis:]) for axis in range(len(self.depth_shape))]
@@ -89,20 +111,41 @@ class Product:
             k = sym.index("k", length)
             valid, offset = element(batch, row, sym.index("tap", taps) * length + k)
             if rest == 0 and not sym.depends(valid, k) and (length == 1 or indexing.stride(offset, k) == 1):
-                return Runs(
-                    source, taps, length, view.fill, lambda b, r, tap, n=length: element(b, r, tap * n)
-                )  # type: ignore[misc]
-        return None
+                break
+        else:
+            return None
+        return Runs(
+            place.source, taps, length, place.view.fill, lambda b, r, tap: element(b, r, tap * length)
+        )
+
+    @cached_property
+    def _stored_right(self) -> Tensor:
+        x = self.b
+        while isinstance(x.op, prim.View) or (
+            x.op == prim.Elementwise("cast") and dtypes.is_float(x.inputs[0].dtype)
+        ):
+            x = x.inputs[0]
+        return x
 
     @property
     def has_weights(self) -> bool:
-        """Whether the right operand is stored in the bundle as it is, and so can be packed at build time."""
-        source = self.b.inputs[0] if isinstance(self.b.op, prim.View) else self.b
-        return (
-            self.b.is_constant
-            and isinstance(source.op, prim.Constant)
-            and sym.estimate(self.b.size) <= 4 * sym.estimate(source.size)
-        )
+        """Whether the right operand is a constant that can be packed at build time without growing much."""
+        is_stored = self.b.is_constant and isinstance(self._stored_right.op, prim.Constant)
+        return is_stored and sym.estimate(self.b.size) <= 4 * sym.estimate(self._stored_right.size)
+
+    @property
+    def weights_dtype(self) -> DType:
+        """As the model stores them."""
+        return self._stored_right.dtype
+
+    def weights_fit(self, dtype: DType) -> bool:
+        """Whether a narrower type holds every weight exactly, as it does in a model that was trained in it."""
+        weights = evaluate.constant_value(self._stored_right)
+        with np.errstate(all="ignore"):
+            pieces = np.array_split(weights, 1 + weights.size // 2**18) if weights.ndim else [weights]
+            return weights.dtype == dtype or all(
+                np.array_equal(x.astype(dtype).astype(x.dtype), x) for x in pieces
+            )
 
     def packed_weights(self, layout: Hashable, pack: Callable[[Array], Array]) -> Weight:
         """`pack` takes the right operand as batches x depth x columns. `layout` tells its results apart."""

@@ -34,7 +34,7 @@ def render_launch(
     **context: Any,
 ) -> Launch:
     """The template gets the printer as `code`, its `dim` and `operand` as filters, and its name as `symbol`."""
-    kernel = render_kernel(template, code=printer, threads=threads, **context)
+    kernel = render_kernel(template, code=printer, threads=threads, helpers=helpers, **context)
     arguments = tuple(parameter.argument for parameter in printer.parameters)
     return Launch(kernel, arguments, when, groups, threads, tuple(helpers))
 
@@ -50,6 +50,8 @@ def indented(source: str) -> str:
     """Indents by the braces, so that neither templates nor hooks need know how deep they are."""
     lines, depth = [""], 0
     for line in map(str.strip, source.splitlines()):
+        if line.startswith("}") and not lines[-1]:
+            lines.pop()
         if line or (lines[-1] and not lines[-1].endswith("{")):
             margin = 0 if line.startswith("#") else depth - line.startswith("}")
             lines.append("    " * margin + line if line else "")

@@ -44,12 +44,13 @@ def unflatten(offset: Dim, shape: Sequence[Dim]) -> Index:
 
 
 def recombine(offset: Dim) -> Dim:
-    """Turns `x // n * n + x % n` back into `x`, wherever that leaves fewer divisions."""
+    """Turns `x // n * n + x % n` back into `x`, wherever that leaves fewer divisions and no more terms."""
     for atom in sym.atoms(offset):
         if atom.kind == "mod" and (linear := sym.coefficient_of(offset, atom)):
             x, n = atom.args
             candidate = linear[0] * (x - sym.floordiv(x, n) * n) + linear[1]
-            if _divisions(candidate) < _divisions(offset):
+            is_shorter = len(sym.terms_of(candidate)) <= len(sym.terms_of(offset))
+            if is_shorter and _divisions(candidate) < _divisions(offset):
                 return recombine(candidate)
     return offset
 

@@ -6,14 +6,32 @@ from aotc.ir import indexing
 from aotc.ir import symbolic as sym
 from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
-from aotc.targets import loops
+from aotc.targets import loops, scalars
 from aotc.targets.catalog import Cpu
+from aotc.targets.cpu.scratch import Scratch
 from aotc.targets.kernel import Launch
 from aotc.targets.printer import Printer
 from aotc.targets.reductions import Reduction
 from aotc.targets.rendering import render_launch
 
 _PIECE = 4096  # elements of a long row in one task
+
+
+class RowPasses:
+    """Reductions along one row in memory, worked out for the macros of rows.j2."""
+
+    def __init__(self, cpu: Cpu, reduction: Reduction, row: indexing.Index, nest: loops.Nest) -> None:
+        self.reduction, self.row, self.nest, self.lanes = reduction, row, nest, _lanes(cpu)
+        self.position = indexing.flatten(nest.index(), nest.shape)
+        self.kept = [x for each in reduction.passes for x in each.keeps]
+        # Several sums at once hide their latency, but leave a longer tail to be done one by one.
+        is_long = sym.estimate(nest.inner) >= 64 * self.lanes
+        whole = (n for n in (4, 2) if is_long or sym.mod(nest.inner, n * self.lanes) == 0)
+        self.vectors = next(whole, 1)
+
+    def scratch(self, code: Printer) -> list[Scratch]:
+        length = code.dim(self.reduction.length)
+        return [(scalars.value_type(x.dtype), f"kept{number}", length) for number, x in enumerate(self.kept)]
 
 
 def pointwise(cpu: Cpu, group: Group) -> Launch:
@@ -30,9 +48,7 @@ def reduction(cpu: Cpu, group: Group) -> Launch:
         nest = loops.choose_nest(
             group, r.reduced_shape, lambda printer, position: r.probe(printer, row, position)
         )
-        vectors = 4 if sym.estimate(nest.inner) >= 8 * _lanes(cpu) and isinstance(nest.inner, int) else 1
-        kept = [x for each in r.passes for x in each.keeps]
-        return _render(cpu, "reduce_rows", group, reduction=r, row=row, nest=nest, vectors=vectors, kept=kept)
+        return _render(cpu, "reduce_rows", group, r=RowPasses(cpu, r, row, nest))
     position = indexing.axes(r.reduced_shape, "along")
     nest = loops.choose_nest(group, r.row_shape, lambda printer, row: r.probe(printer, row, position))
     whole = (n * _lanes(cpu) for n in (8, 6, 4, 3, 2) if sym.mod(nest.inner, n * _lanes(cpu)) == 0)

@@ -1,18 +1,21 @@
 """Register tiles: their shapes, the function that multiplies one, and weights packed to suit it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+import ml_dtypes
 import numpy as np
 
+from aotc.ir import dtypes
 from aotc.ir import symbolic as sym
-from aotc.ir.dtypes import Array, DType
+from aotc.ir.dtypes import FLOAT16, INT8, INT32, UINT8, Array, DType
 from aotc.ir.symbolic import Dim
 from aotc.targets import scalars
 from aotc.targets.catalog import Cpu
 from aotc.targets.kernel import Kernel
 from aotc.targets.rendering import render_kernel
 
+BFLOAT16, INT16 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.int16)
 _SUMS_IN_FLIGHT = 8  # two FMA units, four cycles deep
 _MOST_ROWS = 8  # each row takes a pointer register
 
@@ -22,7 +25,10 @@ class Tile:
     rows: int
     vectors: int
     lanes: int
-    dtype: DType
+    dtype: DType  # of the sums
+    left: DType  # of the left operand's elements. If it is narrower, a lane takes several of them at once.
+    stored: DType  # of the panel's, which are widened in registers
+    instruction: str = ""  # the C that multiplies and adds several at once, where the processor can
     step: int = 4  # how far the loop over k is unrolled
 
     @property
@@ -30,13 +36,30 @@ class Tile:
         return self.vectors * self.lanes
 
     @property
+    def pack(self) -> int:
+        return self.dtype.itemsize // self.left.itemsize
+
+    @property
     def type(self) -> str:
         return scalars.value_type(self.dtype)
 
     @property
+    def left_type(self) -> str:
+        return scalars.value_type(self.left)
+
+    @property
+    def stored_type(self) -> str:
+        return scalars.storage_type(self.stored)
+
+    @property
+    def row_bytes(self) -> int:
+        """Of a panel, for one step of the tile."""
+        return self.columns * self.pack * self.stored.itemsize
+
+    @property
     def prefetches(self) -> int:
         """Cache lines to ask for in each round of the loop: enough if four tiles share a panel."""
-        return max(self.step * self.columns * self.dtype.itemsize // (4 * 64), 1)
+        return max(self.step * self.row_bytes // (4 * 64), 1)
 
     def copies(self, rows: int) -> int:
         """How many sets of sums a tile of this many rows keeps."""
@@ -44,41 +67,58 @@ class Tile:
 
     def cycles(self, rows: int, columns: int) -> float:
         """For one step of k over a whole product."""
-        tiles = -(-rows // self.rows)
-        each = rows / max(tiles, 1)
+        tiles = max(-(-rows // self.rows), 1)
+        each = rows / tiles
         sums, loads = each * self.vectors, each + self.vectors
-        return (
-            tiles
-            * -(-columns // self.columns)
-            * (max(sums, loads, _SUMS_IN_FLIGHT / self.copies(round(each) or 1)) + loads / 16)
-            / 2
-        )
+        slots = max(sums, loads, _SUMS_IN_FLIGHT / self.copies(round(each) or 1)) + loads / 16
+        return tiles * -(-columns // self.columns) * slots / 2
 
-    def pack(self, matrices: Array) -> Array:
-        """From `[..., k, column]` to panels, `[..., panel, k, column]`, the last filled out with zeros."""
+    def panels(self, matrices: Array) -> Array:
+        """From `[..., k, column]` to `[..., panel, k // pack, column, k % pack]`, filled out with zeros."""
         *stack, depth, columns = matrices.shape
-        whole, rest = divmod(columns, self.columns)
-        panels = np.zeros((*stack, whole + bool(rest), depth, self.columns), self.dtype)
-        cut = matrices[..., : columns - rest].reshape(*stack, depth, whole, self.columns)
-        panels[..., :whole, :, :] = np.swapaxes(cut, -2, -3)
-        panels[..., whole:, :, :rest] = matrices[..., None, :, columns - rest :]
-        return panels
+        steps, count = -(-depth // self.pack), -(-columns // self.columns)
+        spare = [(0, 0)] * len(stack) + [(0, steps * self.pack - depth), (0, count * self.columns - columns)]
+        stored = matrices.astype(self.stored, copy=False)
+        whole = np.pad(stored, spare) if any(after for _, after in spare) else stored
+        cut = whole.reshape(*stack, steps, self.pack, count, self.columns)
+        return np.ascontiguousarray(np.moveaxis(cut, (-2, -3), (-4, -1)))
 
 
-def tiles_for(cpu: Cpu, dtype: DType) -> list[Tile]:
-    """Every tile whose sums, one row of the panel and one broadcast fit in the registers."""
-    spare = 1 if "fma" in cpu.features or cpu.arch != "x86_64" else 2  # a product needs a register too
-    lanes = cpu.vector_bytes // dtype.itemsize
+def tiles_for(cpu: Cpu, left: DType, right: DType) -> list[Tile]:
+    """Every tile for such operands whose sums, one row of the panel and one broadcast fit in the registers."""
+    kind = _kind_of_tile(cpu, left, right)
+    is_fused = "sum +" not in kind.instruction and ("fma" in cpu.features or cpu.arch != "x86_64")
+    spare = 1 if is_fused else 2  # a product needs a register too
     rows = {vectors: (cpu.vector_registers - vectors - spare) // vectors for vectors in (1, 2, 3, 4)}
-    return [
-        Tile(min(count, _MOST_ROWS), vectors, lanes, dtype) for vectors, count in rows.items() if count >= 4
-    ]
+    return [replace(kind, rows=min(n, _MOST_ROWS), vectors=vectors) for vectors, n in rows.items() if n >= 4]
 
 
-def choose_tile(cpu: Cpu, dtype: DType, rows: Dim, columns: Dim) -> Tile:
+def choose_tile(cpu: Cpu, left: DType, right: DType, rows: Dim, columns: Dim) -> Tile:
     """An open number of rows is taken to be large, so that the one packing of the weights suits any."""
     many = rows if isinstance(rows, int) else max(sym.estimate(rows), 48)
-    return min(tiles_for(cpu, dtype), key=lambda tile: tile.cycles(many, max(sym.estimate(columns), 1)))
+    return min(tiles_for(cpu, left, right), key=lambda tile: tile.cycles(many, max(sym.estimate(columns), 1)))
+
+
+def widens_in_registers(cpu: Cpu, dtype: DType) -> bool:
+    return dtype == BFLOAT16 or (dtype == FLOAT16 and ("f16c" in cpu.features or cpu.arch != "x86_64"))
+
+
+def _kind_of_tile(cpu: Cpu, left: DType, right: DType) -> Tile:
+    if not (dtypes.is_integer(left) and left.itemsize == 1):
+        wide = dtypes.arithmetic(left)
+        stored = right if widens_in_registers(cpu, right) else wide
+        return Tile(0, 0, cpu.vector_bytes // wide.itemsize, wide, wide, stored)
+    left, right = dtypes.arithmetic(left), dtypes.arithmetic(right)
+    lanes, bits = cpu.vector_bytes // 4, cpu.vector_bytes * 8
+    if cpu.arch != "x86_64":
+        return Tile(0, 0, lanes, INT32, INT16, right)
+    if ("avx512vnni" if bits == 512 else "avxvnni") in cpu.features and (left, right) == (UINT8, INT8):
+        quads = f"(vector)__builtin_ia32_vpdpbusd{bits}(sum, (u8)left, (i8)right)"
+        return Tile(0, 0, lanes, INT32, UINT8, INT8, quads)
+    # Pairs of 16 bits. The instruction for pairs of bytes is no faster overall, and saturates.
+    return Tile(
+        0, 0, lanes, INT32, INT16, right, f"sum + __builtin_ia32_pmaddwd{bits}((i16)left, (i16)right)"
+    )
 
 
 @cache

@@ -1,6 +1,6 @@
 /* How a kernel calls the function that multiplies one register tile. */
 #pragma once
-#include "index.h"
+#include "vectorize.h"
 
 /* What the tiles that share a piece of a panel have in common. */
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 } tile_job;
 
 /* `runs` holds a pointer for each row, and then the same for each further tap. */
-typedef __attribute__((visibility("hidden"))) void tile_function(const tile_job *job, index_t rows, const void *const *runs, void *out);
+typedef HIDDEN void tile_function(const tile_job *job, index_t rows, const void *const *runs, void *out);
 
 /* Rows shared out evenly between tiles, since a tile with few rows is slow: `extra` of them get one more. */
 typedef struct {
@@ -30,8 +30,28 @@ SCALAR row_split split_rows(index_t rows, index_t most) {
 
 /* Has the tiles that use this piece of the panel fetch the next piece between them. */
 SCALAR void prefetch_next(tile_job *job, index_t row_bytes, index_t step, index_t tiles) {
-    job->ahead = (const char *)job->panel + job->taps * job->length * row_bytes;
+    /* A lone tile reads from memory as it goes, and looks just far enough ahead to hide the latency. */
+    job->ahead = (const char *)job->panel + (tiles > 1 ? job->taps * job->length * row_bytes : 2048);
     job->ahead_step = ceil_quotient(step * row_bytes, tiles);
 }
 
 SCALAR void after_tile(tile_job *job, index_t step) { job->ahead += job->taps * (job->length / step) * job->ahead_step; }
+
+/* `to[k][c] = from[c][k]`, for `columns` that are a multiple of 4, and `depth` rounded up to one. */
+SCALAR void transpose_f32(float *restrict to, const float *restrict from, index_t columns, index_t depth) {
+    typedef VECTOR(float, 4) four;
+    ROLLED for (index_t k = 0; k < depth; k += 4) {
+        for (index_t c = 0; c < columns; c += 4) {
+            four rows[4], pairs[4];
+            UNROLLED for (int i = 0; i < 4; i++) rows[i] = *(const four *)(from + (c + i) * round_up(depth, 4) + k);
+            UNROLLED for (int i = 0; i < 4; i += 2) {
+                pairs[i] = __builtin_shufflevector(rows[i], rows[i + 1], 0, 4, 1, 5);
+                pairs[i + 1] = __builtin_shufflevector(rows[i], rows[i + 1], 2, 6, 3, 7);
+            }
+            UNROLLED for (int i = 0; i < 2; i++) {
+                *(four *)(to + (k + 2 * i) * columns + c) = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 4, 5);
+                *(four *)(to + (k + 2 * i + 1) * columns + c) = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 6, 7);
+            }
+        }
+    }
+}

@@ -2,8 +2,12 @@
 #pragma once
 #include "index.h"
 
+#define HIDDEN __attribute__((visibility("hidden")))
 /* Equal kernels have one name, so that any number of bundles can link into one program. */
-#define SHARED __attribute__((weak, visibility("hidden")))
+#define SHARED HIDDEN __attribute__((weak))
+
+/* A vector that may lie at any address. */
+#define VECTOR(type, lanes) type __attribute__((ext_vector_type(lanes), aligned(1)))
 
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLLED PRAGMA(clang loop unroll(full))

@@ -1,0 +1,176 @@
+"""Convolutions with stride 1, in fewer multiplications than they have terms."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from aotc.ir import Tensor, evaluate, indexing
+from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
+from aotc.ir.dtypes import FLOAT32, Array
+from aotc.ir.symbolic import Dim
+from aotc.passes.groups import Group
+from aotc.targets import toom_cook
+from aotc.targets.catalog import Cpu
+from aotc.targets.cpu.matmul import K
+from aotc.targets.cpu.tiles import Tile, choose_tile, tile_function
+from aotc.targets.images import ImageConv
+from aotc.targets.kernel import Kernel, Launch, Weight
+from aotc.targets.printer import Printer
+from aotc.targets.products import InPlace
+from aotc.targets.rendering import render_kernel, render_launch
+from aotc.targets.toom_cook import Algorithm
+
+_MOST_AMPLIFICATION = K("AMP", 24)
+_MOST_POINTS = 36
+_MOST_STORED_BYTES = K("WS", 4) << 20
+# A patch goes the plain way if an output's rounding error could be this many times that of its plain sum.
+_MOST_ERROR_RATIO = K("UNE", 200)
+_BYTES_A_CYCLE = 8  # from memory
+
+
+@dataclass(frozen=True)
+class WinogradSchedule:
+    y: Algorithm
+    x: Algorithm
+    tile: Tile
+    most_patches: int  # in a block
+    # Transformed weights are up to four times the size. Large ones are transformed as they are used, a `piece` of
+    # the input channels at a time, which keeps the bundle small and takes less than reading them from memory.
+    stores_points: bool
+    piece: int
+
+
+def default_schedule(cpu: Cpu, conv: Tensor) -> WinogradSchedule | None:
+    """None where the plain product is as fast, or the only one that applies."""
+    assert isinstance(conv.op, prim.Conv)
+    x, w = conv.inputs
+    applies = (
+        ImageConv.fits(conv) and conv.dtype == FLOAT32 and conv.op.groups == 1 and set(conv.op.strides) == {1}
+    )
+    if not applies or x.is_constant or not w.is_constant or sym.estimate(x.shape[-1]) * 4 < cpu.vector_bytes:
+        return None
+    image = ImageConv(conv)
+    candidates = [
+        _schedule(cpu, image, y, x)
+        for y, x in itertools.product(*map(toom_cook.algorithms, image.window))
+        if 1 < y.points * x.points <= _MOST_POINTS
+        and y.amplification * x.amplification <= _MOST_AMPLIFICATION
+    ]
+    best = min(candidates, key=lambda schedule: _cycles(image, schedule), default=None)
+    pixels = sym.estimate(image.images * image.height * image.width)
+    plain = choose_tile(cpu, FLOAT32, FLOAT32, pixels, image.outputs).cycles(pixels, image.outputs)
+    plain = plain * image.channels * np.prod(image.window) + _wait(sym.estimate(w.nbytes))
+    is_faster = best and _cycles(image, best) < 0.9 * plain
+    return best if is_faster and np.isfinite(evaluate.constant_value(w)).all() else None
+
+
+def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> WinogradSchedule:
+    tile = choose_tile(cpu, FLOAT32, FLOAT32, sym.estimate(_patches(image, y, x)), image.outputs)
+    point_bytes = y.points * x.points * image.channels * 4
+    if point_bytes * image.outputs > _MOST_STORED_BYTES:
+        piece = next(n for n in range(256, 0, -1) if image.channels % n == 0)
+        return WinogradSchedule(y, x, tile, K("WF", 48), stores_points=False, piece=piece)
+    fitting = K("WB", 192) * 1024 // point_bytes // tile.rows * tile.rows
+    return WinogradSchedule(
+        y, x, tile, min(max(fitting, K("WL", 24)), 96), stores_points=True, piece=image.channels
+    )
+
+
+def _cycles(image: ImageConv, schedule: WinogradSchedule) -> float:
+    y, x, tile = schedule.y, schedule.x, schedule.tile
+    patches, points = sym.estimate(_patches(image, y, x)), y.points * x.points
+    products = points * image.channels * (1 + 8 / schedule.piece) * tile.cycles(patches, image.outputs)
+    transforms = patches * points * (4 * (image.channels + image.outputs) / tile.lanes + 6)
+    weights = points * image.channels * image.outputs
+    if schedule.stores_points:
+        return products + transforms + _wait(weights * 4)
+    blocks = -(-patches // schedule.most_patches)
+    return products + transforms + 1.5 * blocks * weights / tile.lanes + _wait(sym.estimate(image.w.nbytes))
+
+
+def _wait(nbytes: int) -> float:
+    """Cycles lost to reading weights from memory. Half of the time hides behind the products."""
+    return nbytes / _BYTES_A_CYCLE / 2
+
+
+def _patch_grid(image: ImageConv, y: Algorithm, x: Algorithm) -> tuple[Dim, ...]:
+    """With dilation, each phase has patches of its own."""
+    axes = zip((image.height, image.width), (y, x), image.dilations, strict=True)
+    return (
+        image.images,
+        *(sym.ceildiv(extent, a.width * dilation) * dilation for extent, a, dilation in axes),
+    )
+
+
+def _patches(image: ImageConv, y: Algorithm, x: Algorithm) -> Dim:
+    return sym.product(_patch_grid(image, y, x))
+
+
+def lower(cpu: Cpu, group: Group) -> Launch:
+    [conv] = group.anchors
+    schedule, image, source = (
+        default_schedule(cpu, conv),
+        ImageConv(conv, group.output),
+        InPlace.of(group, conv.inputs[0]),
+    )
+    assert schedule and source
+    y, x, tile = schedule.y, schedule.x, schedule.tile
+    patches = _patches(image, y, x)
+    number, *patch = indexing.unflatten(sym.index("patch", patches), _patch_grid(image, y, x))
+    top, left = (
+        sym.floordiv(i, d) * a.width * d + sym.mod(i, d)
+        for i, a, d in zip(patch, (y, x), image.dilations, strict=True)
+    )
+    inside, index = image.input_index(0)
+    valid, offset = source.locate(index)
+
+    def filters() -> Array:
+        return evaluate.constant_value(image.w).reshape(*image.window, image.channels, image.outputs)
+
+    def transformed() -> Array:
+        matrix = np.kron(y.filters, x.filters)
+        points = (matrix @ filters().reshape(matrix.shape[1], -1)).astype(FLOAT32)
+        return tile.panels(points.reshape(-1, image.outputs))
+
+    def plain() -> Array:
+        pieces = filters().reshape(y.taps * x.taps, -1, schedule.piece, image.outputs)
+        return tile.panels(
+            np.pad(pieces.swapaxes(0, 1), [(0, 0), (0, 0), (0, 1), (0, 0)]).reshape(-1, image.outputs)
+        )
+
+    return render_launch(
+        "cpu/templates/winograd.c.j2",
+        Printer(group),
+        helpers=[tile_function(tile), _transforms(y, x, tile)],
+        multiply_tile=tile_function(tile),
+        transforms=_transforms(y, x, tile),
+        schedule=schedule,
+        y=y,
+        x=x,
+        tile=tile,
+        image=image,
+        patches=patches,
+        origin={"image": number, "top": top, "left": left},
+        source=source.source,
+        valid=inside * valid,
+        offset=offset,
+        weights=Weight((image.w, tile.columns, y, x), transformed) if schedule.stores_points else None,
+        plain_weights=Weight((image.w, tile.columns, schedule.piece), plain),
+    )
+
+
+@cache
+def _transforms(y: Algorithm, x: Algorithm, tile: Tile) -> Kernel:
+    return render_kernel(
+        "cpu/templates/transforms.c.j2",
+        y=y,
+        x=x,
+        tile=tile,
+        unevenness=round((_MOST_ERROR_RATIO / (y.amplification * x.amplification)) ** 2),
+        names=lambda pattern, count: [pattern % number for number in range(count)],
+        evaluation_statements=toom_cook.evaluation_statements,
+        output_statements=toom_cook.output_statements,
+    )
