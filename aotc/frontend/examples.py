@@ -1,31 +1,59 @@
 """Finds sizes and integer ranges at which a model runs, for made-up inputs and for cost models."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
-from aotc.ir import Graph, Tensor, dtypes, indexing
+import numpy as np
+
+from aotc.ir import Graph, Tensor, dtypes, indexing, simplify
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.ir.symbolic import Atom
 from aotc.signature import Example
 
+_LARGEST_LEAST = 1024
 _CANDIDATES = (256, 128, 64, 32, 16, 8, 4, 3, 2, 1, 224, 320, 384, 512, 576, 640, 768, 1024, 3000, 16000)
+
+
+def least_sizes(graph: Graph) -> dict[Atom, int]:
+    """For each size that a guard restricts by itself, a value below which every run fails."""
+    trials = np.arange(_LARGEST_LEAST + 1)
+    passing: dict[Atom, Any] = {}
+    for node in graph.nodes:
+        if isinstance(node.op, prim.Guard) and len(symbols := sym.symbols(node.op.condition)) == 1:
+            [symbol] = symbols
+            passing[symbol] = passing.get(symbol, True) & (
+                sym.evaluate(node.op.condition, lambda _: trials) != 0
+            )
+    return {symbol: int(np.argmax(passes)) for symbol, passes in passing.items()}
+
+
+def _failures(graph: Graph, sizes: dict[Atom, int]) -> int:
+    """How many guards fail. Where data decides a branch, the first is taken: made-up inputs aim for it."""
+    count = 0
+    for node in graph.nodes:
+        if isinstance(op := node.op, prim.Guard | prim.If):
+            holds = not sym.symbols(op.condition) <= sizes.keys() or sym.evaluate(
+                op.condition, sizes.__getitem__
+            )
+            count += _failures(op.bodies[0 if holds else 1], sizes) if isinstance(op, prim.If) else not holds
+    return count
 
 
 def accepted_sizes(graph: Graph, groups: Sequence[Sequence[Atom]]) -> dict[Atom, int]:
     """Values for the inputs' sizes that pass as many guards as can be found. A group's sizes change together."""
     sizes = {symbol: symbol.hint for group in groups for symbol in group}
-    conditions = [
-        n.op.condition for n in graph.nodes if isinstance(n.op, prim.Guard) and n.symbols <= sizes.keys()
-    ]
-
-    def failures(values: dict[Atom, int]) -> int:
-        return sum(not sym.evaluate(condition, values.__getitem__) for condition in conditions)
-
+    failures = partial(_failures, graph)
     while failing := failures(sizes):
         alike = [
             [symbol for symbol in sizes if sizes[symbol] == size] for size in dict.fromkeys(sizes.values())
         ]
-        trials = [sizes | dict.fromkeys(group, size) for group in (*groups, *alike) for size in _CANDIDATES]
+        trials = [
+            sizes | dict.fromkeys(group, size)
+            for group in (*reversed(groups), *alike)
+            for size in _CANDIDATES
+        ]
         best = min(trials, key=failures, default=sizes)
         if failures(best) >= failing:
             break
@@ -34,16 +62,26 @@ def accepted_sizes(graph: Graph, groups: Sequence[Sequence[Atom]]) -> dict[Atom,
 
 
 def example(graph: Graph, x: Tensor) -> Example:
-    """An integer input that indexes tables ranges over the shortest; any other is 0 or 1, as masks are."""
-    extents = []
+    """An integer input is 0 or 1, as masks are, unless its uses say more."""
+    shape, extents, values = indexing.typical(x.shape), [], []
     for node in graph.walk() if dtypes.is_integer(x.dtype) else ():
-        if isinstance(node.op, prim.Gather):
+        if isinstance(node.op, prim.Gather):  # it indexes tables: it ranges over the shortest
             indexed = [n for n, item in zip(node.inputs[0].shape, node.op.index, strict=True) if item is None]
             extents += [
                 sym.estimate(n) for n, p in zip(indexed, node.inputs[1:], strict=True) if _is_moved(p, x)
             ]
-    high = min(min(extents) - 1, dtypes.limits(x.dtype)[1]) if extents else 1
-    return Example(indexing.typical(x.shape), 0, max(high, 0))
+        elif node.op == prim.Elementwise("lt") and _is_moved(
+            node.inputs[1], x
+        ):  # it is a length: the full one
+            if isinstance(positions := node.inputs[0].op, prim.Formula):
+                ranges = [atom.args[0] for atom in sym.variables(positions.element) if atom.kind == "index"]
+                values += map(sym.estimate, ranges)
+        elif (
+            node.op == prim.Elementwise("eq") and x.size == 1 and _is_moved(node.inputs[0], x)
+        ):  # it picks a mode
+            values += filter(None, [simplify.scalar(node.inputs[1])])
+    high = min(values[0] if values else min(extents, default=2) - 1, dtypes.limits(x.dtype)[1])
+    return Example(shape, int(high), int(high)) if values else Example(shape, 0, max(high, 0))
 
 
 def _is_moved(y: Tensor, x: Tensor) -> bool:

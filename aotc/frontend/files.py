@@ -1,14 +1,16 @@
 """Reads ONNX files and the tensors in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from aotc.errors import Error
+from aotc.frontend.arguments import dtype_of
 from aotc.ir.dtypes import Array
 
 
@@ -17,11 +19,35 @@ class Source:
     model: onnx.ModelProto
     folder: Path  # where its external data is
 
-    def array(self, tensor: onnx.TensorProto) -> Array:
+    # The main graph's initializers, which are read once however often the graph is imported.
+    _weights: dict[str, Array] = field(default_factory=dict)
+
+    def initializers(self, graph: onnx.GraphProto) -> dict[str, Array]:
+        arrays = self._weights if graph is self.model.graph else {}
+        if not arrays:
+            arrays.update((tensor.name, self.array(tensor)) for tensor in graph.initializer)
+            arrays.update((tensor.values.name, self.array(tensor)) for tensor in graph.sparse_initializer)
+        return arrays
+
+    def array(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
+        if isinstance(tensor, onnx.SparseTensorProto):
+            return self._dense(tensor)
         try:
+            dtype_of(tensor.data_type)
             return numpy_helper.to_array(tensor, str(self.folder))
-        except (ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as problem:
+        except (Error, ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as problem:
             raise Error(f'the data of tensor "{tensor.name}" cannot be read: {problem}') from None
+
+    def _dense(self, tensor: onnx.SparseTensorProto) -> Array:
+        values, indices = self.array(tensor.values), self.array(tensor.indices)
+        try:
+            dense = np.zeros(tuple(tensor.dims), values.dtype)
+            dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape)] = (
+                values
+            )
+        except (ValueError, TypeError, IndexError, MemoryError) as problem:
+            raise Error(f'the sparse tensor "{tensor.values.name}" cannot be read: {problem}') from None
+        return dense
 
 
 def read(model: str | PathLike[str] | onnx.ModelProto) -> Source:

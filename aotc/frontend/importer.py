@@ -1,155 +1,134 @@
 """Walks ONNX graphs, and calls each node's operator."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import networkx as nx
 import onnx
 
 from aotc.errors import Error
-from aotc.frontend import operators, registry  # noqa: F401 (importing the operators registers them)
+from aotc.frontend import functions, protos, registry
+from aotc.frontend.arguments import Unsupported
 from aotc.frontend.files import Source
-from aotc.ir import Builder, Tensor, control, ops
+from aotc.frontend.values import Continuation, Subgraph, Value
+from aotc.ir import Builder, control, ops
 from aotc.ir.shapes import InvalidGraph
 
-Scope = ChainMap[str, Tensor]
-# Imports all that follows a graph, given that graph's outputs.
-Continuation = Callable[[list[Tensor]], list[Tensor]]
+Scope = ChainMap[str, Value]
+MAX_DEPTH = 32  # of graphs and functions inside each other
 
 
-@dataclass
+@dataclass(frozen=True)
 class Importer:
     source: Source
     builder: Builder
     opsets: Mapping[str, int]
+    local_functions: Mapping[functions.Key, onnx.FunctionProto]
+    depth: int = 0
+    origin: str = ""  # inside a standard operator's function, the model's node that it stands for
 
-    def graph(self, graph: onnx.GraphProto, scope: Scope, then: Continuation = list) -> list[Tensor]:
+    def graph(self, graph: onnx.GraphProto, scope: Scope, then: Continuation = list) -> list[Value]:
         """`scope` holds the graph's inputs and the values of the graphs around it."""
-        for tensor in graph.initializer:
-            if tensor.name not in scope.maps[0]:
-                scope[tensor.name] = ops.constant(self.builder, self.source.array(tensor))
-        return self._nodes(in_order(graph), scope, [output.name for output in graph.output], then)
+        for name, array in self.source.initializers(graph).items():
+            if name not in scope.maps[0]:
+                scope[name] = ops.constant(self.builder, array)
+        return self._nodes(protos.in_order(graph.node), scope, [value.name for value in graph.output], then)
 
     def _nodes(
         self, nodes: Sequence[onnx.NodeProto], scope: Scope, outputs: Sequence[str], then: Continuation
-    ) -> list[Tensor]:
+    ) -> list[Value]:
         for position, node in enumerate(nodes):
             try:
                 scope.update(zip(node.output, self._node(node, scope), strict=False))
             except control.BranchesDiffer:
                 # Ranks are static, so what follows is imported once for each branch.
-                def rest(results: list[Tensor], at: int = position) -> list[Tensor]:
-                    named = dict(zip(nodes[at].output, results, strict=True))
+                def rest(results: list[Value], at: int = position) -> list[Value]:
+                    named = dict(zip(nodes[at].output, results, strict=False))
                     return self._nodes(nodes[at + 1 :], scope.new_child(named), outputs, then)
 
-                if node.op_type != "If":
+                if node.op_type != "If" and functions.key_of(node) not in self.local_functions:
                     raise
-                return self._branch(node, scope, rest)
+                return self._node(node, scope, rest)
         return then([_value(scope, name, "the graph's output") for name in outputs])
 
-    def _branch(self, node: onnx.NodeProto, scope: Scope, then: Continuation) -> list[Tensor]:
-        bodies = {attribute.name: attribute.g for attribute in node.attribute}
-        return control.branch(
-            self.builder,
-            control.condition_of(_value(scope, node.input[0], label(node))),
-            lambda: self.graph(bodies["then_branch"], scope.new_child(), then),
-            lambda: self.graph(bodies["else_branch"], scope.new_child(), then),
-        )
+    def _node(self, node: onnx.NodeProto, scope: Scope, then: Continuation = list) -> list[Value]:
+        outer, self.builder.origin = self.builder.origin, self.origin or protos.label(node)
+        origin, domain = self.builder.origin, protos.domain_of(node)
+        inputs = [_value(scope, name, origin) if name else None for name in node.input]
+        try:
+            if function := self.local_functions.get(functions.key_of(node)):
+                return self._call(function, node, inputs, then)
+            if (domain, node.op_type) in registry.INLINED:
+                function = functions.standard_function(node, self.opsets.get(domain, 1), inputs)
+                return replace(self, origin=origin)._call(function, node, inputs, then)
+            return self._operator(node, inputs, scope, then)
+        except (InvalidGraph, Unsupported) as problem:
+            if self.origin:
+                raise
+            raise type(problem)(f"{origin}: {problem}") from None
+        finally:
+            self.builder.origin = outer
 
-    def _node(self, node: onnx.NodeProto, scope: Scope) -> Sequence[Tensor]:
-        self.builder.origin = label(node)
-        if (domain_of(node), node.op_type) == ("", "If"):
-            return self._branch(node, scope, list)
-        opset = self.opsets.get(domain_of(node), 1)
-        entry = registry.find(domain_of(node), node.op_type, opset)
-        assert entry, "unsupported operators are reported before the import"
-        inputs = [_value(scope, name, label(node)) if name else None for name in node.input]
-        while inputs and inputs[-1] is None:
+    def _operator(
+        self, node: onnx.NodeProto, inputs: list[Value], scope: Scope, then: Continuation
+    ) -> list[Value]:
+        opset = self.opsets.get(protos.domain_of(node), 1)
+        entry = registry.find(protos.domain_of(node), node.op_type, opset)
+        if entry is None:
+            raise Unsupported(f"{node.op_type} is not supported in opset {opset}")
+        while inputs and not node.input[len(inputs) - 1]:
             inputs.pop()
-        attributes = {attribute.name: self._attribute(attribute) for attribute in node.attribute}
+        attributes = {attribute.name: self._attribute(attribute, scope, then) for attribute in node.attribute}
         if "node" in entry.signature.parameters:
             attributes["node"] = registry.Node(self.builder, opset, len(node.output))
         try:
-            entry.signature.bind(*inputs, **attributes)
-        except TypeError as problem:
-            raise Error(
-                f"{label(node)}: its inputs or attributes do not fit the operator: {problem}"
-            ) from None
-        try:
             results = entry.define(*inputs, **attributes)
-        except InvalidGraph as problem:
-            raise type(problem)(f"{label(node)}: {problem}") from None
-        return [results] if isinstance(results, Tensor) else list(results)
+        except (TypeError, ValueError, IndexError, AttributeError, ZeroDivisionError) as problem:
+            # Operators take well-formed nodes for granted: the right inputs, and attributes of the right lengths.
+            raise Unsupported(f"its inputs or attributes do not fit the operator: {problem}") from problem
+        return results if isinstance(results, list) else [results]
 
-    def _attribute(self, attribute: onnx.AttributeProto) -> Any:
+    def _call(
+        self, function: onnx.FunctionProto, node: onnx.NodeProto, inputs: Sequence[Value], then: Continuation
+    ) -> list[Value]:
+        given = {attribute.name: attribute for attribute in (*function.attribute_proto, *node.attribute)}
+        nodes = protos.in_order([functions.bound(inner, given) for inner in function.node])
+        scope: Scope = ChainMap(
+            dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
+        )
+        wanted = [name if used else "" for name, used in zip(function.output, node.output, strict=False)]
+        scope[""] = None
+        inner = replace(self._deeper(), opsets={**self.opsets, **protos.opsets_of(function)})
+        return inner._nodes(nodes, scope, wanted, then)
+
+    def _attribute(self, attribute: onnx.AttributeProto, scope: Scope, then: Continuation) -> Any:
         value = onnx.helper.get_attribute_value(attribute)
         if attribute.type == onnx.AttributeProto.STRINGS:
             return [item.decode(errors="replace") for item in value]
-        if isinstance(value, onnx.TensorProto):
+        if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
             return self.source.array(value)
+        if isinstance(value, onnx.GraphProto):
+            return self._subgraph(value, scope, then)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
+    def _subgraph(self, graph: onnx.GraphProto, scope: Scope, rest: Continuation) -> Subgraph:
+        def call(*inputs: Value, then: Continuation = rest) -> list[Value]:
+            named = dict(zip((value.name for value in graph.input), inputs, strict=False))
+            return self._deeper().graph(graph, scope.new_child(named), then)
 
-def label(node: onnx.NodeProto) -> str:
-    return f'{node.op_type} "{node.name or next(iter(node.output), "")}"'
+        return call
 
-
-def domain_of(node: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
-    return "" if node.domain == "ai.onnx" else node.domain
-
-
-def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    for node in graph.node:
-        yield node
-        yield from _nested_nodes(node)
-
-
-def _nested_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield from all_nodes(attribute.g)
+    def _deeper(self) -> "Importer":
+        if self.depth == MAX_DEPTH:
+            raise Error(
+                f"the model nests graphs and functions more than {MAX_DEPTH} deep, or a function calls itself"
+            )
+        return replace(self, depth=self.depth + 1)
 
 
-def check_supported(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> None:
-    """Reports every unsupported operator at once."""
-    missing: dict[str, list[str]] = {}
-    for node in all_nodes(graph):
-        domain = domain_of(node)
-        if (domain, node.op_type) != ("", "If") and not registry.find(
-            domain, node.op_type, opsets.get(domain, 1)
-        ):
-            name = f"{domain}.{node.op_type}" if domain else node.op_type
-            missing.setdefault(name, []).append(label(node).removeprefix(f"{node.op_type} "))
-    if missing:
-        rows = [
-            f"  {name}: node {', '.join(nodes[:3])}" + (f" and {len(nodes) - 3} more" if nodes[3:] else "")
-            for name, nodes in missing.items()
-        ]
-        remedy = "  Export the model without them; docs/operators.md lists those that are supported."
-        raise Error("\n".join(["the model has unsupported operators", *rows, remedy]))
-
-
-def in_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    """The nodes, each after those that it uses, and otherwise as the file lists them."""
-    nodes = list(graph.node)
-    producers = {name: position for position, node in enumerate(nodes) for name in node.output if name}
-    dependencies: nx.DiGraph[int] = nx.DiGraph()
-    dependencies.add_nodes_from(range(len(nodes)))
-    for position, node in enumerate(nodes):
-        nested = list(_nested_nodes(node))
-        local = {name for inner in nested for name in inner.output}
-        used = [*node.input, *(name for inner in nested for name in inner.input if name not in local)]
-        dependencies.add_edges_from((producers[name], position) for name in used if name in producers)
+def _value(scope: Scope, name: str, user: str) -> Value:
     try:
-        return [nodes[position] for position in nx.lexicographical_topological_sort(dependencies)]
-    except nx.NetworkXUnfeasible:
-        cycle = " -> ".join(label(nodes[edge[0]]) for edge in nx.find_cycle(dependencies))
-        raise Error(f"the model's graph has a cycle: {cycle}") from None
-
-
-def _value(scope: Scope, name: str, user: str) -> Tensor:
-    if name not in scope:
-        raise Error(f'{user} needs the value "{name}", which nothing in the model gives')
-    return scope[name]
+        return scope[name]
+    except KeyError:
+        raise Error(f'{user} needs the value "{name}", which nothing in the model gives') from None

@@ -8,7 +8,9 @@ import onnx
 
 from aotc.errors import Error
 from aotc.frontend.arguments import dtype_of
+from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import Array
+from aotc.ir.symbolic import Dim
 from aotc.signature import MAX_RANK, TensorSpec
 
 
@@ -87,6 +89,16 @@ def symbol_name(spec: TensorSpec, position: int, axis: int) -> str:
     label = spec.shape[axis] if spec.shape else None
     stem = re.sub(r"[^A-Za-z0-9]+", "_", str(label or ""))[:32].strip("_0123456789")
     return f"{stem or 'size'}_in{position}_{axis}"
+
+
+def named_size(label: str) -> Dim:
+    """An axis's name as a sum of products of names and numbers, such as "2*past + 1"."""
+
+    def factor(text: str) -> Dim:
+        return int(text) if re.fullmatch(r"\s*[0-9]{1,9}\s*", text) else sym.size(f"<{text.strip()}>", 0)
+
+    size = sum(sym.product(map(factor, term.split("*"))) for term in label.split("+"))
+    return sym.size(f"<{label}>", 0) if isinstance(size, int) else size
 
 
 def guessed_size(spec: TensorSpec, axis: int) -> int:

@@ -9,10 +9,11 @@ import numpy as np
 import onnx
 
 from aotc.errors import Error
-from aotc.frontend import examples, files, inputs
+from aotc.frontend import examples, files, functions, inputs, protos, values
 from aotc.frontend.arguments import dtype_of
-from aotc.frontend.importer import Importer, check_supported, domain_of
+from aotc.frontend.importer import Importer
 from aotc.frontend.inputs import Specialization
+from aotc.frontend.support import check_supported
 from aotc.ir import Builder, Graph, Tensor, ops, shapes
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
@@ -38,8 +39,8 @@ def import_model(
 ) -> tuple[Graph, Signature]:
     fixed = fixed or Specialization()
     source = files.read(model)
-    opsets = {domain_of(opset): opset.version for opset in source.model.opset_import}
-    check_supported(source.model.graph, opsets)
+    check_supported(source.model)
+    opsets, local_functions = protos.opsets_of(source.model), functions.local_functions(source.model)
     specs = inputs.input_specs(source.model.graph, fixed)
     open_axes = _open_axes(specs, fixed)
 
@@ -49,8 +50,9 @@ def import_model(
         for value in source.model.graph.input:
             if value.name in fixed.constants:
                 scope[value.name] = ops.constant(builder, _converted(value, fixed.constants[value.name]))
-        outputs = Importer(source, builder, opsets).graph(source.model.graph, ChainMap(scope))
-        return builder.graph.finish(outputs), builder
+        importer = Importer(source, builder, opsets, local_functions)
+        outputs = importer.graph(source.model.graph, ChainMap(dict[str, values.Value](scope)))
+        return builder.graph.finish(list(map(values.tensor, outputs))), builder
 
     # The first import shows which sizes must be equal, and which are acceptable. The second, knowing that
     # from the start, has simpler shapes throughout.
@@ -59,7 +61,8 @@ def import_model(
     for symbol, axis in open_axes.items():
         groups.setdefault(axis.label or symbol, []).append(symbol)
     hints = examples.accepted_sizes(graph, list(groups.values()))
-    sizes = {symbol: _size(symbol.name, hints[symbol]) for symbol in open_axes}
+    least = examples.least_sizes(graph)
+    sizes = {s: _size(s.name, max(hints[s], least.get(s, 0)), least.get(s, 0)) for s in open_axes}
     renamed = {old: new.expr for old, new in sizes.items()}
     ties = {
         sizes[s]: sym.substitute(to, renamed) for s, to in _solve(builder.equalities, list(open_axes)).items()
@@ -73,8 +76,8 @@ def import_model(
     return graph, Signature(tuple(specs), outputs, made_up, _metadata(source.model))
 
 
-def _size(name: str, hint: int) -> Atom:
-    return sym.atoms(sym.size(name, hint))[0]
+def _size(name: str, hint: int, least: int = 0) -> Atom:
+    return sym.atoms(sym.size(name, hint, least))[0]
 
 
 def _open_axes(specs: Sequence[TensorSpec], fixed: Specialization) -> dict[Atom, _OpenAxis]:
@@ -106,12 +109,16 @@ def _declare(
 ) -> dict[str, Tensor]:
     symbols = {(axis.spec.name, axis.axis): symbol for symbol, axis in open_axes.items()}
     builder.labels.update({symbol.expr: axis.label for symbol, axis in open_axes.items() if axis.label})
+    builder.named.update({s: inputs.named_size(axis.label) for s, axis in open_axes.items() if axis.label})
     scope = {}
     for spec in specs:
         sizes = tuple(symbols.get((spec.name, axis)) for axis in range(len(spec.shape or ())))
         own = [s.expr if s else size for s, size in zip(sizes, spec.shape or (), strict=True)]
         shape = [sym.substitute(size, ties) for size in own if isinstance(size, int | Expr)]
         scope[spec.name] = builder.add(prim.Input(spec.name, sizes), (), dtype_of(spec.dtype), shape)
+    for symbol, axis in open_axes.items():
+        message = f"{shapes.escaped(str(axis))} has size {{}}, but the model needs at least {symbol.low}"
+        shapes.require(builder, sym.is_large_enough(symbol), message, symbol.expr)
     for symbol, size in ties.items():
         others = " and ".join(str(open_axes[other]) for other in open_axes if other in sym.symbols(size))
         reason = shapes.escaped(f" to agree with {others}" if others else "")

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from aotc.ir import Builder
 
 Definition = TypeVar("Definition", bound=Callable[..., Any])
+MICROSOFT = "com.microsoft"
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,23 @@ class Operator:
 
 
 OPERATORS: dict[tuple[str, str], list[Operator]] = {}
+# The operators that are imported as the function that ONNX gives for them, by domain and name.
+INLINED: set[tuple[str, str]] = set()
 
 
 def operator(*names: str, since: int = 1, domain: str = "") -> Callable[[Definition], Definition]:
     def register(define: Definition) -> Definition:
+        entry = Operator(since, define, inspect.signature(define))
         for name in names:
-            OPERATORS.setdefault((domain, name), []).append(
-                Operator(since, define, inspect.signature(define))
-            )
+            OPERATORS.setdefault((domain, name), []).append(entry)
         return define
 
     return register
+
+
+def inline(*names: str, domain: str = "") -> None:
+    """Only for operators whose function is numerically stable."""
+    INLINED.update((domain, name) for name in names)
 
 
 def find(domain: str, name: str, opset: int) -> Operator | None:

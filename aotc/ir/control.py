@@ -69,10 +69,13 @@ def loop(builder: Builder, limit: Dim, initial: Sequence[Tensor], build: LoopBod
 
     `build` may be called more than once: a carried size is taken to be fixed until it is seen to change.
     """
+    if limit == 1:
+        _, carried, stacked = build(0, list(initial))
+        return [*carried, *(x[None] for x in stacked)]
     changing: set[tuple[int, int]] = set()
     while True:
-        with builder.nested() as body:
-            iteration = builder.symbol("iteration", 0)
+        iteration = builder.symbol("iteration", 0)
+        with builder.nested(iteration) as body:
             for position, x in enumerate(initial):
                 shape, sizes = _opened(
                     builder, x.shape, [(position, axis) in changing for axis in range(x.rank)]

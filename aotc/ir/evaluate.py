@@ -116,27 +116,34 @@ def _shape_in(op: prim.Primitive, sizes: tuple[int, ...], symbols: Symbols) -> S
 
 
 def _view(op: prim.View, x: Array, shape: Shape, symbols: Symbols) -> Any:
-    axes = indexing.axes(shape)
-    if op.valid == 1 and indexing.is_static(shape) and not any(map(sym.symbols, op.index)):
-        # Weights are large: share their memory where the view is strided.
-        offset = indexing.flatten(op.index, x.shape)
-        if math.prod(indexing.typical(shape)) == x.size and offset == indexing.flatten(axes, shape):
-            return x.reshape(indexing.typical(shape))
-        address = sum(position * step for position, step in zip(op.index, x.strides, strict=True))
-        strides = [indexing.stride(address, axis) for axis in axes]
-        if all(isinstance(step, int) for step in strides):
-            corner = x[(*(slice(sym.estimate(position), None) for position in op.index), ...)]
-            raw = corner.view(f"u{x.itemsize}")  # `as_strided` knows NumPy's own types only
-            steps = [sym.estimate(step or 0) for step in strides]
-            return np.lib.stride_tricks.as_strided(raw, indexing.typical(shape), steps, writeable=False).view(
-                x.dtype
-            )
+    if op.valid == 1 and (shared := _shared_view(op, x, shape, symbols)) is not None:
+        return shared
     valid, *index = _on_grid([op.valid, *op.index], shape, symbols)
     if op.valid == 1:
         return x[tuple(index)]
     fill = np.asarray(op.fill).astype(x.dtype)
     inside = tuple(np.clip(position, 0, extent - 1) for position, extent in zip(index, x.shape, strict=True))
     return np.where(valid, x[inside], fill) if x.size else fill
+
+
+def _shared_view(op: prim.View, x: Array, shape: Shape, symbols: Symbols) -> Array | None:
+    """A view that needs no copy, as most of weights and of broadcasts do."""
+    sizes = _sizes(shape, symbols)
+    axes = indexing.axes(sizes)
+    known = {s: symbols[s] for position in op.index for s in sym.symbols(position)}
+    index = [
+        sym.substitute(position, known | indexing.binding(indexing.axes(shape), axes))
+        for position in op.index
+    ]
+    if math.prod(sizes) == x.size and indexing.flatten(index, x.shape) == indexing.flatten(axes, sizes):
+        return x.reshape(sizes)
+    address = sum(position * step for position, step in zip(index, x.strides, strict=True))
+    strides = [step for axis in axes if isinstance(step := indexing.stride(address, axis), int)]
+    if len(strides) < len(axes) or x.dtype.hasobject:
+        return None
+    corner = x[(*(slice(sym.estimate(position), None) for position in index), ...)]
+    raw = corner.view(f"u{x.itemsize}")  # `as_strided` knows NumPy's own types only
+    return np.lib.stride_tricks.as_strided(raw, sizes, strides, writeable=False).view(x.dtype)
 
 
 def _positions(
@@ -154,43 +161,50 @@ def _positions(
 def _matmul(a: Array, b: Array, batch: tuple[int, ...], dtype: DType) -> Any:
     depth = b.shape[len(batch) : -1]
     rows = a.shape[: a.ndim - len(depth)]
-    stacks = [extent if axis in batch else 1 for axis, extent in enumerate(rows)]
-    a, b = a.reshape(*rows, math.prod(depth)), b.reshape(*stacks, math.prod(depth), b.shape[-1])
-    return np.einsum(
-        "...k,...kn->...n", a.astype(dtype, copy=False), b.astype(dtype, copy=False), optimize=True
-    )
+    order = [*batch, *(axis for axis in range(len(rows)) if axis not in batch)]
+    stacks, inner = math.prod(b.shape[: len(batch)]), math.prod(depth)
+    a = a.reshape(*rows, inner).transpose(*order, -1).reshape(stacks, math.prod(rows) // stacks, inner)
+    # BLAS is far faster than NumPy's integer product, and float64 holds the sums of bytes exactly.
+    wide = dtypes.FLOAT64 if a.itemsize == 1 else dtype
+    y = a.astype(wide, copy=False) @ b.reshape(stacks, inner, b.shape[-1]).astype(wide, copy=False)
+    return y.reshape(*(rows[axis] for axis in order), -1).transpose(*indexing.inverse(order), -1)
 
 
 def _conv(op: prim.Conv, x: Array, w: Array, sizes: tuple[int, ...], pads: tuple[int, ...]) -> Any:
     result = np.zeros((*sizes[:-1], op.groups, sizes[-1] // op.groups), x.dtype)
+    axes = list(zip(sizes[1:-1], w.shape[:-2], op.strides, op.dilations, pads, x.shape[1:-1], strict=True))
+    margins = [(max(pad, 0), max((n - 1) * s + k * d - pad - size, 0)) for n, k, s, d, pad, size in axes]
+    x = np.pad(x, [(0, 0), *margins, (0, 0)])
     for tap in np.ndindex(w.shape[:-2]):
-        window = x
-        for axis, (k, stride, dilation, pad) in enumerate(
-            zip(tap, op.strides, op.dilations, pads, strict=True), 1
-        ):
-            position = np.arange(sizes[axis]) * stride + k * dilation - pad
-            position[(position < 0) | (position >= x.shape[axis])] = -1
-            window = np.pad(window, [(0, int(axis == other)) for other in range(x.ndim)]).take(position, axis)
-        grouped = window.reshape(*sizes[:-1], op.groups, w.shape[-2])
-        result += np.einsum(
-            "...gc,cgn->...gn", grouped, w[tap].reshape(w.shape[-2], op.groups, -1), optimize=True
-        )
+        starts = [
+            slice(at * d + max(-pad, 0), None, s) for at, (_, _, s, d, pad, _) in zip(tap, axes, strict=True)
+        ]
+        window = x[:, *starts][*map(slice, sizes[:-1])].reshape(-1, op.groups, w.shape[-2])
+        weights = w[tap].reshape(w.shape[-2], op.groups, -1)
+        if w.shape[-2] == 1:
+            result += (window * weights[0]).reshape(result.shape)
+        else:
+            result += (window.swapaxes(0, 1) @ weights.swapaxes(0, 1)).swapaxes(0, 1).reshape(result.shape)
     return result.reshape(sizes)
 
 
 class _Interpreter:
     def __init__(self) -> None:
         self.values: dict[Tensor, Any] = {}
-        self.symbols: Symbols = {}
+        self.symbols: Symbols = {prim.RUN_NUMBER: 0}
 
     def run(self, graph: Graph, inputs: Sequence[Array] = ()) -> list[Array]:
         for node, array in zip(graph.inputs, inputs, strict=True):
             assert isinstance(node.op, prim.Input)
             self.values[node] = array
             self._bind(node.op.sizes, array.shape)
+        last_users = {x: node for node in graph.nodes for x in node.inputs if x in graph.dag}
         for node in graph.nodes:
             if not isinstance(node.op, prim.Input):
                 self.values[node] = self._step(node, [self.values[x] for x in node.inputs])
+            for x in set(node.inputs).difference(graph.outputs):
+                if last_users.get(x) is node:
+                    del self.values[x]
         return [self.values[x] for x in graph.outputs]
 
     def _bind(self, symbols: Sequence[Atom | None], values: Sequence[int]) -> None:

@@ -116,7 +116,7 @@ class Graph:
         self.dag: nx.DiGraph[Tensor] = nx.DiGraph()
         self.inputs: list[Tensor] = []
         self.outputs: list[Tensor] = []
-        self._binders: dict[Atom, Tensor] = {}
+        self.binders: dict[Atom, Tensor] = {}
 
     @property
     def nodes(self) -> list[Tensor]:
@@ -124,9 +124,9 @@ class Graph:
 
     def append(self, node: Tensor) -> None:
         self.dag.add_node(node)
-        binders = [self._binders[symbol] for symbol in node.symbols if symbol in self._binders]
+        binders = [self.binders[symbol] for symbol in node.symbols if symbol in self.binders]
         self.dag.add_edges_from((source, node) for source in (*node.inputs, *binders) if source in self.dag)
-        self._binders.update(dict.fromkeys(node.op.binds, node))
+        self.binders.update(dict.fromkeys(node.op.binds, node))
 
     def users(self, node: Tensor) -> list[Tensor]:
         return [user for user in self.dag.successors(node) if node in user.inputs]
@@ -143,7 +143,7 @@ class Graph:
         """Sets the outputs, and drops what neither they, the guards nor the `needed` values depend on."""
         self.outputs = list(outputs)
         live = {*outputs, *self.inputs}
-        live.update(self._binders[s] for dim in needed for s in sym.symbols(dim) if s in self._binders)
+        live.update(self.binders[s] for dim in needed for s in sym.symbols(dim) if s in self.binders)
         for node in reversed(self.nodes):
             if node in live or isinstance(node.op, prim.Guard):
                 live.update(self.dag.predecessors(node))
@@ -179,24 +179,38 @@ class Builder:
         self._symbols = itertools.count()
         # The model's names for its open axes. Two axes of one name are unified where they meet.
         self.labels: dict[Dim, str] = {}
+        # What those names say of each symbol: "past + 1" is one more than any axis named "past".
+        self.named: dict[Atom, Dim] = {}
         # Pairs of sizes that guards of the outermost graph make equal.
         self.equalities: list[tuple[Dim, Dim]] = []
+        # The iteration numbers of the loops being built, the outermost first.
+        self.iterations: list[Dim] = []
 
     @property
     def graph(self) -> Graph:
         return self._scopes[-1][0]
 
     @property
+    def outermost(self) -> Graph:
+        return self._scopes[0][0]
+
+    def binder(self, symbol: Atom) -> Tensor | None:
+        """The node of an open graph that gives a symbol its value."""
+        return next((graph.binders[symbol] for graph, _ in self._scopes if symbol in graph.binders), None)
+
+    @property
     def is_nested(self) -> bool:
         return len(self._scopes) > 1
 
     @contextmanager
-    def nested(self) -> Iterator[Graph]:
+    def nested(self, *iterations: Dim) -> Iterator[Graph]:
         self._scopes.append((Graph(), {}))
+        outer, self.iterations = self.iterations, [*self.iterations, *iterations]
         try:
             yield self.graph
         finally:
             self._scopes.pop()
+            self.iterations = outer
 
     def add(
         self,

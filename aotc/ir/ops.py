@@ -77,12 +77,28 @@ def to_dims(x: Tensor, signed: bool = True, hint: int = 64) -> list[Dim]:
     if not isinstance(x.size, int):
         raise InvalidGraph(f"a tensor that gives sizes or axes must have a fixed shape, not {list(x.shape)}")
     x = x.astype(INT64)
+    if x.size == 0:
+        return []
     if (known := simplify.elements(x)) is not None:
         return known
     for user in x.builder.graph.users(x) if x in x.builder.graph.dag else ():
         if isinstance(user.op, prim.Read):
             return [symbol.expr for symbol in user.op.symbols]
-    symbols = [x.builder.symbol("read", hint, signed) for _ in range(x.size)]
+    return _read(x, x.size, signed, hint)
+
+
+def named_sizes(builder: Builder, sizes: Sequence[Dim]) -> list[Dim]:
+    """The sizes, with a new symbol for each that makes a choice: every later index would repeat it."""
+    long = [size for size in sizes if any(atom.kind == "select" for atom in sym.atoms(size))]
+    checked = [shapes.checked_size(builder, size) for size in long]
+    names = dict(
+        zip(long, _read(from_dims(builder, checked), len(long), False, 64) if long else (), strict=True)
+    )
+    return [names.get(size, size) for size in sizes]
+
+
+def _read(x: Tensor, count: int, signed: bool, hint: int) -> list[Dim]:
+    symbols = [x.builder.symbol("read", hint, signed) for _ in range(count)]
     x.builder.add(prim.Read(tuple(symbol.atom for symbol in symbols if symbol.atom)), [x], BOOL, ())
     return list(symbols)
 
@@ -162,6 +178,16 @@ def narrow(x: Tensor, axis: int, start: Dim, length: Dim, step: Dim = 1) -> Tens
     return view(x, replaced(x.shape, axis, length), lambda *i: replaced(i, axis, start + i[axis] * step))
 
 
+def item(x: Tensor, position: Dim, axis: int = 0) -> Tensor:
+    """What is at one position of an axis, which the caller knows to be in range."""
+    return squeeze(narrow(x, axis, position, 1), axis)
+
+
+def flip(x: Tensor, axis: int) -> Tensor:
+    size = x.shape[normalize_axis(axis, x.rank)]
+    return narrow(x, axis, size - 1, size, -1)
+
+
 def subscript(x: Tensor, key: Any) -> Tensor:
     """NumPy's basic indexing. A symbolic position never counts from the end."""
     items = list(key) if isinstance(key, tuple) else [key]
@@ -169,24 +195,20 @@ def subscript(x: Tensor, key: Any) -> Tensor:
         place, named = items.index(Ellipsis), sum(item is not None for item in items) - 1
         items[place : place + 1] = [slice(None)] * (x.rank - named)
     axis = 0
-    for item in items:
-        if item is None:
-            x = unsqueeze(x, axis)
-        elif isinstance(item, slice):
-            step = 1 if item.step is None else item.step
-            x = narrow(x, axis, *shapes.sliced(x.shape[axis], item.start, item.stop, step), step)
-        else:
-            position = item + x.shape[axis] if isinstance(item, int) and item < 0 else item
-            shapes.require(
-                x.builder,
-                sym.within(position, x.shape[axis]),
-                "index {} is out of range for size {}",
-                item,
-                x.shape[axis],
-            )
-            x = squeeze(narrow(x, axis, position, 1), axis)
+    for entry in items:
+        if entry is None:
+            x, axis = unsqueeze(x, axis), axis + 1
             continue
-        axis += 1
+        size = x.shape[normalize_axis(axis, x.rank)]
+        if isinstance(entry, slice):
+            step = 1 if entry.step is None else entry.step
+            x, axis = narrow(x, axis, *shapes.sliced(size, entry.start, entry.stop, step), step), axis + 1
+        else:
+            position = entry + size if isinstance(entry, int) and entry < 0 else entry
+            shapes.require(
+                x.builder, sym.within(position, size), "index {} is out of range for size {}", entry, size
+            )
+            x = item(x, position, axis)
     return x
 
 
@@ -248,7 +270,7 @@ def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 
 def gather(x: Tensor, shape: Sequence[Dim], index: Callable[..., Sequence[Dim | Tensor]]) -> Tensor:
-    """`y[*i] = x[index(*i)]`. An integer tensor in the index broadcasts to `shape`, and stands for its element `i`.
+    """`y[*i] = x[index(*i)]`. An integer tensor in the index broadcasts to `shape`, and is read at `i`.
 
     Such an index counts from the end if it is negative, and fails the run if it is out of range.
     """
@@ -301,7 +323,8 @@ def _split_index(
     if len(items) != x.rank or not all(dtypes.is_integer(item.dtype) for item in positions):
         raise InvalidGraph(f"a tensor of rank {x.rank} takes {x.rank} integer indices")
     for item, extent in zip(items, x.shape, strict=True):
-        if isinstance(item, Tensor):  # a bad index is replaced by 0, which must then exist
+        # A bad index is replaced by 0, which must then exist unless there are no indices.
+        if isinstance(item, Tensor) and (extent == 0 or sym.divide(sym.product(shape), extent)[1] != 0):
             some = sym.either(sym.at_least(extent, 1), *(sym.equal(size, 0) for size in shape))
             shapes.require(x.builder, some, "an axis of size 0 cannot be indexed")
     return tuple(None if isinstance(item, Tensor) else item for item in items), positions

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import product, zip_longest
 from typing import TYPE_CHECKING
 
 from aotc.errors import Error
@@ -16,6 +16,8 @@ from aotc.ir.symbolic import Dim, Expr
 
 if TYPE_CHECKING:
     from aotc.ir.graph import Builder
+
+_FAR = 2**31 - 1
 
 
 class InvalidGraph(Error):
@@ -101,7 +103,8 @@ def _is_one_only_with(builder: Builder, a: Dim, b: Dim) -> bool:
 
 
 def _same_label(builder: Builder, a: Dim, b: Dim) -> bool:
-    return a in builder.labels and builder.labels[a] == builder.labels.get(b)
+    """Whether the model's names for its axes say that two sizes are equal."""
+    return sym.substitute(a - b, builder.named) == 0
 
 
 def broadcast_step(builder: Builder, own: Dim, common: Dim) -> Dim:
@@ -109,7 +112,7 @@ def broadcast_step(builder: Builder, own: Dim, common: Dim) -> Dim:
     if own in (1, common):
         return int(own != 1)
     if _same_label(builder, own, common):
-        require_equal(builder, own, common, f'two axes named "{escaped(builder.labels[own])}" differ')
+        require_equal(builder, own, common, "two axes that the model names alike differ")
         return 1
     repeated = sym.equal(own, 1)
     if repeated == 0 or common == 1:
@@ -128,6 +131,10 @@ def broadcast_step(builder: Builder, own: Dim, common: Dim) -> Dim:
 def reshaped(builder: Builder, old: Shape, new: Sequence[Dim]) -> Shape:
     """`new` with any -1 worked out, checked to hold as many elements as `old`."""
     shape = list(new)
+    before, after = (frozenset[sym.Atom]().union(*map(sym.symbols, sizes)) for sizes in (old, new))
+    for a, b in product(*(sorted(only, key=lambda s: s.key) for only in (before - after, after - before))):
+        if _same_label(builder, a.expr, b.expr):
+            require_equal(builder, a.expr, b.expr, "two axes that the model names alike differ")
     if shape.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in shape):
         raise InvalidGraph(f"{shape} is not a shape")
     if -1 in shape:
@@ -161,14 +168,34 @@ def reindex(index: Sequence[Dim], shape: Shape, other: Shape) -> Index:
     return (*result, *indexing.unflatten(indexing.flatten(index[start:], shape[start:]), other[other_start:]))
 
 
-def sliced(size: Dim, start: Dim | None, stop: Dim | None, step: int) -> tuple[Dim, Dim]:
-    """The first position and the length of a Python slice."""
-    low, high = (0, size) if step > 0 else (-1, size - 1)
+def sliced(size: Dim, start: Dim | None, stop: Dim | None, step: Dim) -> tuple[Dim, Dim]:
+    """The first position and the length of a slice. Its ends are clamped as ONNX clamps them."""
 
-    def clamped(position: Dim) -> Dim:
-        forward, backward = sym.minimum(position, high), sym.maximum(position + size, low)
-        return sym.select(sym.less(position, 0), backward, forward)
+    if isinstance(size, Expr) and not sym.proves(size):  # no size is negative, whatever its form suggests
+        stand_in = sym.size("sliced", 0)
+        known = indexing.binding([stand_in], [size])
+        first, length = (sym.substitute(part, known) for part in sliced(stand_in, start, stop, step))
+        return first, length
 
-    first, last = (low, high) if step > 0 else (high, low)
-    first, last = first if start is None else clamped(start), last if stop is None else clamped(stop)
-    return first, sym.ceildiv(sym.maximum(last - first if step > 0 else first - last, 0), abs(step))
+    def clamped(position: Dim, low: Dim, high: Dim) -> Dim:
+        if isinstance(position, int) and abs(position) >= _FAR and (isinstance(size, Expr) or size < _FAR):
+            position = size if position > 0 else -size - 1  # how exporters say "to the end"
+        from_end = sym.maximum(position + size, low)
+        return sym.select(sym.less(position, 0), from_end, sym.minimum(position, high))
+
+    def forwards() -> tuple[Dim, Dim]:
+        first = 0 if start is None else clamped(start, 0, size)
+        last = size if stop is None else clamped(stop, 0, size)
+        return first, sym.ceildiv(sym.maximum(last - first, 0), step)
+
+    def backwards() -> tuple[Dim, Dim]:
+        first = size - 1 if start is None else clamped(start, sym.minimum(size - 1, 0), size - 1)
+        last = -1 if stop is None else clamped(stop, -1, size - 1)
+        return first, sym.ceildiv(sym.maximum(first - last, 0), -step)
+
+    if isinstance(step, int):
+        return forwards() if step > 0 else backwards()
+    first, length = (
+        sym.select(sym.less(0, step), a, b) for a, b in zip(forwards(), backwards(), strict=True)
+    )
+    return first, length

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, Literal, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -29,9 +29,11 @@ class Atom:
 
     __slots__ = ("__weakref__", "args", "depth", "high", "hint", "key", "kind", "low", "name", "variables")
 
-    def __init__(self, kind: Kind, args: tuple[Dim, ...], name: str, hint: int) -> None:
+    def __init__(self, kind: Kind, args: tuple[Dim, ...], name: str, hint: int, least: int) -> None:
         self.kind, self.args, self.name, self.hint = kind, args, name, hint
-        self.low, self.high = _atom_bounds(kind, [bounds(arg) for arg in args])
+        self.low, self.high = (
+            (least, math.inf) if kind == "size" else _atom_bounds(kind, list(map(bounds, args)))
+        )
         inner = frozenset[Atom]().union(*map(variables, args))
         self.variables: frozenset[Atom] = frozenset([self]) if kind in VARIABLES else inner
         self.depth: int = 1 + max((atom.depth for arg in args for atom in atoms(arg)), default=0)
@@ -132,9 +134,14 @@ def spell(value: Dim, spell_atom: Callable[[Atom], str]) -> str:
 # Variables.
 
 
-def size(name: str, hint: int) -> Expr:
-    """An unknown that is 0 or more. `hint` is a typical value, for cost models."""
-    return _atom("size", name=name, hint=hint)
+def size(name: str, hint: int, least: int = 0) -> Expr:
+    """An unknown that is `least` or more. `hint` is a typical value, for cost models."""
+    return _atom("size", name=name, hint=hint, least=least)
+
+
+def is_large_enough(symbol: Atom) -> Dim:
+    """The condition that a size is no less than its `least`, which all else takes for granted."""
+    return _atom("nonneg", symbol.expr - int(symbol.low)) if symbol.low else 1
 
 
 def value(name: str, hint: int) -> Expr:
@@ -175,9 +182,15 @@ def maximum(a: Dim, b: Dim) -> Dim:
     return b if proves(b - a) else a if proves(a - b) else _atom("max", *_ordered(a, b))
 
 
+def greatest(values: Iterable[Dim]) -> Dim:
+    return reduce(maximum, values)
+
+
 def at_least(a: Dim, b: Dim) -> Dim:
     difference = a - b
-    return 1 if proves(difference) else 0 if proves(-difference - 1) else _atom("nonneg", difference)
+    if proves(difference) or proves(-difference - 1):
+        return int(proves(difference))
+    return difference + 1 if bounds(difference) == (-1, 0) else _atom("nonneg", difference)
 
 
 def less(a: Dim, b: Dim) -> Dim:
@@ -206,7 +219,8 @@ def negate(condition: Dim) -> Dim:
 
 
 def either(*conditions: Dim) -> Dim:
-    return at_least(sum(conditions), 1)
+    possible = [condition for condition in dict.fromkeys(conditions) if condition != 0]
+    return possible[0] if len(possible) == 1 else at_least(sum(possible), 1)
 
 
 def select(condition: Dim, a: Dim, b: Dim) -> Dim:
@@ -326,8 +340,8 @@ _atoms: WeakValueDictionary[tuple[Any, ...], Atom] = WeakValueDictionary()
 _exprs: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
 
 
-def _atom(kind: Kind, *args: Dim, name: str = "", hint: int = 0) -> Expr:
-    key = (kind, args, name, hint)
+def _atom(kind: Kind, *args: Dim, name: str = "", hint: int = 0, least: int = 0) -> Expr:
+    key = (kind, args, name, hint, least)
     return (_atoms.get(key) or _atoms.setdefault(key, Atom(*key))).expr
 
 
@@ -485,8 +499,6 @@ def _multiply_bounds(a: tuple[float, float], b: tuple[float, float]) -> tuple[fl
 
 def _atom_bounds(kind: Kind, args: list[tuple[float, float]]) -> tuple[float, float]:
     match kind, args:
-        case "size", _:
-            return 0, math.inf
         case "index", [(_, extent)]:
             return 0, max(extent - 1, 0)
         case "div", [(low, high), (least, most)] if least >= 0:
@@ -507,6 +519,11 @@ def _atom_bounds(kind: Kind, args: list[tuple[float, float]]) -> tuple[float, fl
     return -math.inf, math.inf
 
 
+def _choose(condition: Any, a: Any, b: Any) -> Any:
+    """Keeps Python's integers as they are, so that they cannot overflow."""
+    return np.where(condition, a, b) if isinstance(condition, np.ndarray) else a if condition else b
+
+
 _CONSTRUCTORS: dict[Kind, Callable[..., Dim]] = {
     "div": floordiv,
     "mod": mod,
@@ -520,9 +537,9 @@ _CONSTRUCTORS: dict[Kind, Callable[..., Dim]] = {
 _SEMANTICS: dict[Kind, Callable[..., Any]] = {
     "div": lambda a, b: a // (b + (b == 0)) * (b != 0),
     "mod": lambda a, b: a % (b + (b == 0)),
-    "min": np.minimum,
-    "max": np.maximum,
+    "min": lambda a, b: _choose(a < b, a, b),
+    "max": lambda a, b: _choose(a < b, b, a),
     "nonneg": lambda a: (a >= 0) * 1,
     "zero": lambda a: (a == 0) * 1,
-    "select": np.where,
+    "select": _choose,
 }

@@ -1,0 +1,45 @@
+"""Reports all that a model needs and the frontend lacks, at once and before the import."""
+
+from collections.abc import Iterable, Mapping
+
+import onnx
+
+from aotc.errors import Error
+from aotc.frontend import functions, operators, protos, registry  # noqa: F401 (registers the operators)
+
+
+def check_supported(model: onnx.ModelProto) -> None:
+    local, visited = functions.local_functions(model), set()
+    missing: dict[str, list[str]] = {}
+
+    def visit(nodes: Iterable[onnx.NodeProto], opsets: Mapping[str, int]) -> None:
+        for node in protos.all_nodes(nodes):
+            domain, key = protos.domain_of(node), functions.key_of(node)
+            if key in local:
+                if key not in visited:
+                    visited.add(key)
+                    visit(local[key].node, {**opsets, **protos.opsets_of(local[key])})
+            elif not _is_defined(domain, node.op_type, opsets.get(domain, 1)):
+                name = f"{domain}.{node.op_type}" if domain else node.op_type
+                missing.setdefault(name, []).append(protos.label(node).removeprefix(f"{node.op_type} "))
+
+    opsets, newest = protos.opsets_of(model), onnx.defs.onnx_opset_version()
+    if opsets.get("", newest) > newest:
+        raise Error(
+            f"the model uses opset {opsets['']}, and the installed onnx knows up to {newest}\n"
+            "  Upgrade aotc and onnx, or export the model with an older opset."
+        )
+    visit(model.graph.node, opsets)
+    if missing:
+        rows = [
+            f"  {name}: node {', '.join(nodes[:3])}" + (f" and {len(nodes) - 3} more" if nodes[3:] else "")
+            for name, nodes in missing.items()
+        ]
+        remedy = "  Export the model without them; docs/operators.md lists those that are supported."
+        raise Error("\n".join(["the model has unsupported operators", *rows, remedy]))
+
+
+def _is_defined(domain: str, name: str, opset: int) -> bool:
+    if (domain, name) in registry.INLINED:
+        return onnx.defs.has(name, opset, domain)
+    return registry.find(domain, name, opset) is not None
