@@ -34,6 +34,12 @@ class Slide:
         """How far the last window goes past the end of the input."""
         return (self.count - 1) * self.stride + self.span - self.before - self.size
 
+    @property
+    def useful_taps(self) -> Dim:
+        """Some models pool a whole image with a far larger window, whose other taps never touch it."""
+        reachable = sym.maximum(sym.ceildiv(self.size + self.before, self.dilation), 1)
+        return sym.minimum(self.taps, reachable) if sym.estimate(reachable - self.taps) < 0 else self.taps
+
     def position(self, stop: Dim, tap: Dim) -> Dim:
         return stop * self.stride + tap * self.dilation - self.before
 
@@ -55,7 +61,7 @@ class Window:
 
     def over(self, x: Tensor, fill: float) -> Tensor:
         """`x[batch, channel, *space]` as `[batch, channel, *stops, *taps]`."""
-        shape = [*x.shape[:2], *self.counts, *self.taps]
+        shape = [*x.shape[:2], *self.counts, *(slide.useful_taps for slide in self.slides)]
         return ops.padded_view(
             x, shape, lambda *i: (*i[:2], *self.positions(i[2 : x.rank], i[x.rank :])), fill
         )

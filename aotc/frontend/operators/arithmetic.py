@@ -11,7 +11,7 @@ from aotc.ir import Operand, Tensor, dtypes, ops
 # fmt: off
 _UNARY = {
     "Abs": "abs", "Acos": "acos", "Asin": "asin", "Atan": "atan", "BitwiseNot": "not", "Cos": "cos",
-    "Exp": "exp", "Expm1": "expm1", "Log": "log", "Log1p": "log1p", "Neg": "neg", "Not": "not",
+    "Exp": "exp", "Expm1": "expm1", "Log1p": "log1p", "Neg": "neg", "Not": "not",
     "Sigmoid": "sigmoid", "Sin": "sin", "Sqrt": "sqrt", "Tan": "tan", "Tanh": "tanh",
 }
 _BINARY = {

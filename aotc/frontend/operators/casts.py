@@ -34,6 +34,9 @@ def converted(x: Tensor, dtype: DType, saturate: int = 1, round_mode: str = "up"
         return _power_of_two(x.astype(FLOAT32), saturate, round_mode)
     if saturate and dtypes.is_float(dtype) and dtype.itemsize == 1:
         return saturated(real(x), dtype)
+    if dtypes.is_float(x.dtype) and dtypes.is_integer(dtype) and dtypes.bits(dtype) < 8:
+        low, high = dtypes.limits(dtype)  # what is out of range is undefined, and 0 in ONNX's reference
+        x = ops.where((x > low - 1) & (x < high + 1), x, 0)
     return x.astype(dtype)
 
 

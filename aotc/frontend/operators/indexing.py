@@ -46,8 +46,8 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
 @operator("ScatterND")
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
     coordinates, shape = _coordinates(x, indices, 0)
-    updates, combiner = ops.conform(updates, shape, "the updates"), choose("reduction", reduction, _COMBINERS)
-    return ops.scatter(x, updates, lambda *i: (*coordinates, *i[indices.rank - 1 :]), combiner)
+    updates = ops.conform(updates, shape, "the updates")
+    return _scatter(x, updates, lambda *i: (*coordinates, *i[indices.rank - 1 :]), reduction)
 
 
 @operator("Scatter", "ScatterElements")

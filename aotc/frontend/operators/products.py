@@ -14,6 +14,11 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return (a @ b).astype(a.dtype)
 
 
+def transposed(x: Tensor, wanted: int = 1) -> Tensor:
+    """With the last two axes swapped, if it has two."""
+    return ops.moveaxis(x, -1, -2) if wanted and x.rank > 1 else x
+
+
 @operator("Gemm")
 def gemm(
     a: Tensor,
@@ -28,8 +33,8 @@ def gemm(
     def scaled(x: Tensor, factor: float) -> Tensor:
         return x if factor == 1 else real(x) * factor
 
-    shape_of(a, 2), shape_of(b, 2)
-    y = scaled((a.transpose(1, 0) if transA else a) @ (b.transpose(1, 0) if transB else b), alpha)
+    shape_of(b, 2)
+    y = scaled(transposed(a, transA) @ transposed(b, transB), alpha)
     if c is not None and beta != 0:
         y, c = (y, c) if alpha == beta == 1 else (real(y), real(c) * beta)
         y += ops.broadcast_to(c, y.shape)

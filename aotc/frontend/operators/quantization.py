@@ -119,7 +119,7 @@ def matmul_integer(
     return _centered(a @ b, b.shape[-2], *sums, a_zero and _by_row(a_zero), b_zero)
 
 
-def _requantized(sums: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:
+def requantized(sums: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:
     y = ops.rint(sums.astype(FLOAT32) * scale) + scalar(zero_point).astype(FLOAT32)
     return ops.clip(y, *dtypes.limits(zero_point.dtype)).astype(zero_point.dtype)
 
@@ -139,7 +139,7 @@ def quantized_matmul(
     if dtypes.is_float(a.dtype):
         left, right = (real(a) - real(_by_row(a_zero))) * a_scale, (real(b) - real(b_zero)) * b_scale
         return quantize(left @ right, scale, zero)
-    return _requantized(matmul_integer(a, b, a_zero, b_zero), a_scale * b_scale / scale, zero)
+    return requantized(matmul_integer(a, b, a_zero, b_zero), a_scale * b_scale / scale, zero)
 
 
 def _conv_sums(
@@ -195,5 +195,5 @@ def quantized_conv(
     **placement: Any,
 ) -> Tensor:
     sums = _conv_sums(x, w, x_zero, w_zero, **placement)
-    y = _requantized(sums + bias if bias else sums, scalar(x_scale) * w_scale / scalar(scale), zero)
+    y = requantized(sums + bias if bias else sums, scalar(x_scale) * w_scale / scalar(scale), zero)
     return ops.moveaxis(y, -1, 1)

@@ -15,11 +15,12 @@ from aotc.ir.dtypes import INT64
 from aotc.ir.symbolic import Dim
 
 Activation = Callable[[Tensor], Tensor]
+Product = Callable[[int, Tensor], Tensor]  # with the weights of a direction
 # Takes the direction, one step's projected input and the states. Gives the next states, the output first.
 Cell = Callable[[int, Tensor, list[Tensor]], list[Tensor]]
 
 # Each activation, and the parameters that it takes from the lists of them.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
+ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "relu": (act.relu, ()),
     "tanh": (ops.tanh, ()),
     "sigmoid": (ops.sigmoid, ()),
@@ -29,6 +30,8 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "scaledtanh": (lambda x, alpha=1, beta=1: ops.tanh(x * beta) * alpha, ("alpha", "beta")),
     "hardsigmoid": (act.hard_sigmoid, ("alpha", "beta")),
     "elu": (act.elu, ("alpha",)),
+    "selu": (act.selu, ("alpha", "gamma")),
+    "hardswish": (act.hard_swish, ()),
     "softsign": (act.softsign, ()),
     "softplus": (act.softplus, ()),
 }
@@ -56,8 +59,10 @@ class Layer:
         given = {"alpha": list(self.activation_alpha), "beta": list(self.activation_beta)}
         found: list[Activation] = []
         for name in self.activations or defaults * 2:
-            function, parameters = choose("an activation", name.lower(), _ACTIVATIONS)
-            found.append(partial(function, **{key: given[key].pop(0) for key in parameters if given[key]}))
+            function, parameters = choose("an activation", name.lower(), ACTIVATIONS)
+            found.append(
+                partial(function, **{key: given[key].pop(0) for key in parameters if given.get(key)})
+            )
         return [found[: len(defaults)], found[len(defaults) :]]
 
     def clipped(self, x: Tensor) -> Tensor:
@@ -66,7 +71,7 @@ class Layer:
     def run(
         self,
         x: Tensor,
-        project: Callable[[int, Tensor], Tensor],
+        project: Product,
         hidden: Dim,
         lengths: Tensor | None,
         initial: Sequence[Tensor | None],
@@ -197,6 +202,23 @@ def lstm(
     initial_h: Tensor | None = None,
     initial_c: Tensor | None = None,
     peepholes: Tensor | None = None,
+    **attributes: Any,
+) -> list[Tensor]:
+    products = (lambda way, x: _times(x, w[way])), (lambda way, h: _times(h, r[way]))
+    return long_short_term(
+        x, *products, r.shape[-1], bias, lengths, [initial_h, initial_c], peepholes, **attributes
+    )
+
+
+def long_short_term(
+    x: Tensor,
+    of_input: Product,
+    of_state: Product,
+    hidden: Dim,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    initial: Sequence[Tensor | None],
+    peepholes: Tensor | None,
     *,
     input_forget: int = 0,
     **attributes: Any,
@@ -205,7 +227,7 @@ def lstm(
 
     def cell(way: int, projected: Tensor, states: list[Tensor]) -> list[Tensor]:
         (f, g, squash), (h, c) = layer.functions("sigmoid", "tanh", "tanh")[way], states
-        *sums, candidate = chunks(projected + _times(h, r[way]), 4)
+        *sums, candidate = chunks(projected + of_state(way, h), 4)
 
         def gate(number: int, memory: Tensor) -> Tensor:
             seen = sums[number] + chunks(peepholes[way], 3)[number] * memory if peepholes else sums[number]
