@@ -255,8 +255,8 @@ static aotc_status hip_launch(aotc_context *context, int32_t kernel, int64_t gro
     void *addresses[count + 1];
     for (int32_t i = 0; i < count; i++) addresses[i] = (void *)&args[i];
     state->has_work = true;
-    return HIP_CALL(&state->hip, hipModuleLaunchKernel, state->shared->kernels[kernel], (unsigned)groups, 1, 1,
-                    (unsigned)threads, 1, 1, 0, state->stream, addresses, NULL);
+    return HIP_CALL(&state->hip, hipModuleLaunchKernel, state->shared->kernels[kernel], (unsigned)groups, 1,
+                    1, (unsigned)threads, 1, 1, 0, state->stream, addresses, NULL);
 }
 
 const aotc_backend aotc_hip_backend = {

@@ -85,7 +85,8 @@ static void *serve(void *argument) {
         if (change_state(self, POSTED, BUSY)) {
             do_tasks(self);
             atomic_store_explicit(&self->state, IDLE, memory_order_release);
-        } else if (change_state(self, IDLE, ASLEEP)) {
+        } else {
+            change_state(self, IDLE, ASLEEP); /* unless a job has just come, or it was started asleep */
             aotc_lock(&self->bed);
             while (atomic_load(&self->state) == ASLEEP) aotc_sleep(&self->bed);
             aotc_unlock(&self->bed);

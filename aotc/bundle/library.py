@@ -7,19 +7,21 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import aotc
+from aotc.errors import Error
 from aotc.targets.catalog import Cpu
 from aotc.targets.program import Program
 from aotc.targets.toolchain import Files, run_cached, write_files, zig
 
 _OLDEST_GLIBC = "2.17"
+# Optimizing takes over a millisecond for each, to save nanoseconds that only a small model notices.
+_MOST_STEPS_TO_OPTIMIZE = 500
 # Sections let the linker drop the backends that a bundle does not use.
 _FLAGS = ("-std=gnu11", "-g0", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
 
 @cache
 def runtime_sources() -> dict[str, str]:
-    folder = Path(aotc.__file__).parent / "runtime_c"
+    folder = Path(__file__).parents[1] / "runtime_c"
     if not folder.is_dir():  # an editable install of a clone without symbolic links
         folder = folder.parents[1] / "runtime_c"
     return {path.name: path.read_text("utf-8") for path in sorted(folder.glob("*.[ch]"))}
@@ -39,6 +41,7 @@ class Library:
 
     def link(self, path: Path, programs: Sequence[Program], sources: Files, scratch: Path) -> None:
         """`sources` has model.c and what it includes. The files that it embeds are in `scratch`."""
+        _check_kernels_differ(programs)
         with ThreadPoolExecutor() as pool:
             jobs = [
                 pool.submit(self._compile_model, sources, scratch),
@@ -86,7 +89,8 @@ class Library:
 
     def _compile_host(self, program: Program, index: int) -> Path:
         files = {**self._headers(), **program.host_headers, "host.c": program.host_source}
-        flags = ["-O1", "-fwrapv", f"-DAOTC_ENTRY={self.entry(index)}"]
+        level = "-O1" if len(program.steps) <= _MOST_STEPS_TO_OPTIMIZE else "-O0"
+        flags = [level, "-fwrapv", f"-DAOTC_ENTRY={self.entry(index)}"]
         return run_cached("host.o", [*self._bare_compiler, *flags, "-c", "host.c"], files)
 
     def _compile_model(self, sources: Files, scratch: Path) -> Path:
@@ -94,3 +98,16 @@ class Library:
         write_files(scratch, {**self._headers(), **sources})
         zig(*self._bare_compiler, "-O1", "-c", "model.c", "-o", "model.o", cwd=scratch)
         return scratch / "model.o"
+
+
+def _check_kernels_differ(programs: Sequence[Program]) -> None:
+    """The linker keeps one kernel of each name, which would give a processor another's instructions."""
+    owners: dict[str, Cpu] = {}
+    for program in programs:
+        if isinstance(target := program.target, Cpu):
+            for step in program.steps:
+                if (owner := owners.setdefault(step.kernel, target)).flags != target.flags:
+                    raise Error(
+                        f"targets {owner.name} and {target.name} both have a kernel {step.kernel}, "
+                        "which is a fault in aotc\n  Build a bundle for each."
+                    )

@@ -151,7 +151,12 @@ def load(
         options.driver_path = bytes(stand_in_library())
     if target is not None:
         options.target = str(target).encode()
-    return Model(manifest, Context(folder, manifest, options))
+    try:
+        return Model(manifest, Context(folder, manifest, options))
+    except Error as error:
+        if emulate and "another card" in str(error):
+            raise Error(f"{error}\n  To emulate that card, set AOTC_EMULATOR_DEVICES={target}.") from None
+        raise
 
 
 def _describe(specs: Iterable[TensorSpec]) -> list[NodeArg]:

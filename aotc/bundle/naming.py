@@ -21,7 +21,7 @@ def c_identifier(stem: str) -> str:
     name = _word(stem) or "model"
     if name[0].isdigit() or name.lower() in _TAKEN or re.match(r"aotc(_|$)", name, re.IGNORECASE):
         name = f"model_{name}"
-    return name[:_LONGEST]
+    return name[:_LONGEST].rstrip("_")
 
 
 def check_name(name: str) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 
 ROUNDS = 5
+_WARM_UP = 0.2  # of a turn
 _LONGEST_WAIT = 2.0  # for other threads to go idle; some may be the application's, and never will
 
 
@@ -12,15 +13,15 @@ def side_by_side(runners: Mapping[str, Callable[[], object]], seconds: float) ->
     """Each runner's median time for a call, from about `seconds` of calls in all.
 
     They take turns, so that a change in the machine's speed reaches all alike. A turn starts once the last
-    runner's threads have stopped spinning, and its first call, which wakes its own, is not counted.
+    runner's threads have stopped spinning, and its first calls, which wake its own, are not counted.
     """
     turn = seconds / (ROUNDS * len(runners))
     samples: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(ROUNDS):
         for name, run in runners.items():
             wait_for_idle_threads()
-            run()
-            samples[name] += _time_calls(run, turn)
+            _time_calls(run, turn * _WARM_UP)
+            samples[name] += _time_calls(run, turn * (1 - _WARM_UP))
     return {name: statistics.median(times) for name, times in samples.items()}
 
 

@@ -46,8 +46,8 @@ void NAME(void *p0, void *p1, void *p2, void *p3, int64_t count) {
     if (i < count) { BODY }
 }
 """
-_CPU_CALL = """aotc_kernel affine, pick;
-#define CALL(step, name, args) aotc_call(run, step, name, args)"""
+_CPU_CALL = """aotc_kernel affineSUFFIX, pickSUFFIX;
+#define CALL(step, name, args) aotc_call(run, step, name##SUFFIX, args)"""
 _GPU_CALL = (
     "#define CALL(step, name, args) aotc_launch(run, step, step, (args[4].size + 31) / 32, 32, 5, args)"
 )
@@ -78,8 +78,9 @@ def affine_program(target="cpu", scale=2.0):
     (resolved,) = catalog.resolve(target)
     on_gpu = isinstance(resolved, catalog.Gpu)
     kernel = _GPU_KERNEL if on_gpu else _CPU_KERNEL
+    suffix = "" if on_gpu else f"_{target.replace('-', '_')}"  # the linker merges kernels of one name
     source = '#include "kernel.h"\n' + "".join(
-        kernel.replace("NAME", name).replace("BODY", body) for name, body in _BODIES.items()
+        kernel.replace("NAME", name + suffix).replace("BODY", body) for name, body in _BODIES.items()
     )
     headers = {"kernel.h": runtime_sources()["kernel.h"]}
     if on_gpu:
@@ -91,12 +92,12 @@ def affine_program(target="cpu", scale=2.0):
     return host_program(
         _AFFINE_HOST,
         target,
-        _GPU_CALL if on_gpu else _CPU_CALL,
+        _GPU_CALL if on_gpu else _CPU_CALL.replace("SUFFIX", suffix),
         kernel_sources={"kernels.c": source},
         weights=(lambda: np.float32(scale), lambda: TABLE),
         blocks=1,
         faults=("an index is outside the table",),
-        steps=tuple(Step(name, "test", (f"{name}_node",), 6, 48) for name in _BODIES),
+        steps=tuple(Step(name + suffix, "test", (f"{name}_node",), 6, 48) for name in _BODIES),
         **fields,
     )
 

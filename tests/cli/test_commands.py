@@ -1,0 +1,178 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import aotc
+from aotc.cli import main
+from aotc.cli.arrays import choose_inputs, read_arrays, write_arrays
+from aotc.signature import Example, Signature, TensorSpec
+from tests.cli.onnx_files import WEIGHTS, write_layer, write_model
+from tests.runtime.c_programs import succeed
+from tests.runtime.programs import TABLE, affine_bundle, affine_feeds
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder that holds layer.onnx."""
+    monkeypatch.chdir(tmp_path)
+    write_layer(tmp_path / "layer.onnx")
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as exit_:
+            main(line.split())
+        out, err = capsys.readouterr()
+        assert exit_.value.code == status, out + err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+def test_build_and_run(command):
+    assert "Built layer.aotc for cpu" in command("build layer.onnx").out
+    x = np.ones((3, 8), np.float32)
+    np.savez("in.npz", x=x, gain=np.float32(2))
+    done = command("run layer.aotc --inputs in.npz -o out.npz --threads 1")
+    assert "y       float32  3x4" in done.out and "with 1 thread " in done.out and not done.err
+    np.testing.assert_allclose(np.load("out.npz")["y"], np.maximum(x @ WEIGHTS, 0) * 2, rtol=1e-5)
+
+
+def test_made_up_inputs_are_announced_and_repeatable(command):
+    command("build layer.onnx")
+    for name in ("a.npz", "b.npz"):
+        assert (
+            "made-up, seeded inputs (x 5x8, gain ())"
+            in command(f"run layer.aotc --dim batch=5 -o {name}").err
+        )
+    np.testing.assert_array_equal(np.load("a.npz")["y"], np.load("b.npz")["y"])
+
+
+@pytest.mark.parametrize("size", ["--dim batch=2", "--shape x=2x8"])
+@pytest.mark.parametrize("gain", ["3", "gain.npy"])
+def test_specializing(command, size, gain):
+    np.save("gain.npy", np.float32(3))
+    command(f"build layer.onnx -o out --name net {size} --const gain={gain} --external-weights")
+    assert [(entry.name, entry.shape) for entry in aotc.load("out").get_inputs()] == [("x", [2, 8])]
+    assert os.path.exists("out/lib/net.weights")
+    command("compare layer.onnx out --const gain=3 --seconds 0")
+    assert "--const gain=VALUE" in command("compare layer.onnx out", status=2).err
+
+
+def test_run_emulated(command, tmp_path):
+    affine_bundle(tmp_path / "gpu.aotc", "gfx1031")
+    np.savez("in.npz", **affine_feeds())
+    assert "Ran on gfx1031 (emulated)." in command("run gpu.aotc --emulate --inputs in.npz -o out.npz").out
+    np.testing.assert_array_equal(np.load("out.npz")["picked"], TABLE[[2, 0]])
+
+
+def test_compare_builds_for_itself_and_times_both_sides(command):
+    out = command("compare layer.onnx --threads 1 --seconds 0.01").out
+    assert [line.split()[0] for line in out.splitlines() if line] == [
+        *("output", "y", "aotc", "onnxruntime", "speedup", "MATCH:")
+    ]
+    assert os.listdir() == ["layer.onnx"]
+
+
+def test_compare_as_json(command):
+    report = json.loads(command("compare layer.onnx --json --seconds 0.01 --threads 2").out)
+    assert report["match"] and report["threads"] == 2 and report["outputs"][0]["error"] < 1e-5
+    assert report["speedup"] == pytest.approx(
+        report["latency_ms"]["onnxruntime"] / report["latency_ms"]["aotc"]
+    )
+
+
+def test_a_slightly_wrong_bundle_fails(command, tmp_path):
+    write_layer(tmp_path / "wrong.onnx", WEIGHTS * np.float32(1.0003))
+    command("build wrong.onnx")
+    out = command("compare layer.onnx wrong.aotc --dim batch=9 --seconds 0", status=1).out
+    assert "3.0e-04  1.0e-04    differs" in out and "MISMATCH" in out
+
+
+def test_compare_gives_no_latency_when_emulating(command, tmp_path):
+    graph = """affine (float[batch, 3] x, int64[n] index) => (float[batch, 3] y, float[n] picked) {
+        doubled = Add(x, x)
+        y = Add(doubled, table)
+        picked = Gather(table, index)
+    }"""
+    write_model(tmp_path / "affine.onnx", graph, table=TABLE)
+    affine_bundle(tmp_path / "gpu.aotc", "gfx1031")
+    report = json.loads(command("compare affine.onnx gpu.aotc --emulate --json").out)
+    assert (report["match"], report["target"], report["latency_ms"]) == (True, "gfx1031", None)
+
+
+def test_targets(command):
+    rows = {line.split()[0]: line for line in command("targets").out.splitlines() if line}
+    assert rows["cpu"].endswith("yes")
+    assert rows["x86-64"].endswith("yes") != rows["armv8"].endswith("yes")
+    assert "40 compute units" in rows["gfx1031"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("build absent.onnx -o layer.aotc", "absent.onnx"),
+        ("build text.onnx -o layer.aotc", "text.onnx"),
+        ("build odd.onnx -o layer.aotc", "Frobnicate"),
+        ("build layer.onnx --target gfx131", "Did you mean gfx1031?"),
+        ("build layer.onnx --dim batch", "--dim batch=1"),
+        ("build layer.onnx --shape x=2xx8", "--shape image=1x3x224x224"),
+        ("build layer.onnx --const gain=loud", "Give a number"),
+        ("build layer.onnx --name 2-fast", "cannot name a C library"),
+        ("build layer.onnx -o text.onnx", "is a file"),
+        ("run absent.aotc", "absent.aotc does not exist"),
+        ("run layer.onnx", "layer.onnx is not a bundle"),
+        ("run layer.aotc --inputs absent.npz", "absent.npz cannot be read"),
+        ("run layer.aotc --inputs text.onnx", "not a NumPy file"),
+        ("run layer.aotc --inputs wide.npz", 'input "x" has shape 2x9, but the model takes batch x 8'),
+        ("run layer.aotc --dim length=3", 'no open dimension "length"'),
+        ("run layer.aotc -o absent/out.npz", "cannot be written"),
+        ("run layer.aotc --emulate", "no GPU code"),
+        ("compare text.onnx layer.aotc", "onnxruntime cannot load text.onnx"),
+    ],
+)
+def test_errors_are_short_and_harm_no_bundle(command, tmp_path, line, message):
+    (tmp_path / "text.onnx").write_text("This is not a model.")
+    write_model(tmp_path / "odd.onnx", "odd (float[2] x) => (float[2] y) { y = Frobnicate(x) }")
+    np.savez("wide.npz", x=np.zeros((2, 9), np.float32), gain=np.float32(1))
+    before = (aotc.build("layer.onnx") / "manifest.json").stat()
+    report = command(line, status=2).err.partition("error: ")[2]
+    assert message in report and len(report.splitlines()) <= 4 and "aotc itself failed" not in report
+    assert os.stat("layer.aotc/manifest.json").st_ino == before.st_ino
+
+
+def test_an_unexpected_failure_is_no_traceback(command, monkeypatch):
+    monkeypatch.setattr("aotc.pipeline.build", lambda *args, **options: 1 / 0)
+    assert command("build layer.onnx", status=2).err.startswith(
+        "error: aotc itself failed, with ZeroDivision"
+    )
+
+
+def test_files_keep_any_name_and_type(tmp_path):
+    arrays = {"file": np.array([1.5, 2], ml_dtypes.bfloat16)}
+    write_arrays(tmp_path / "out.npz", arrays)
+    signature = Signature((TensorSpec("file", 16, (2,)),), (), (Example((2,)),))
+    again = choose_inputs(signature, read_arrays(tmp_path / "out.npz"), {}, {})
+    np.testing.assert_array_equal(again["file"], arrays["file"], strict=True)
+
+
+def test_a_terminal_shows_progress(tmp_path):
+    screen, terminal = pty.openpty()
+    line = [sys.executable, "-m", "aotc.cli", "build", write_layer(tmp_path / "layer.onnx")]
+    with subprocess.Popen(line, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        shown = b""
+        while b"Linking" not in shown:
+            shown += os.read(screen, 4096)  # raises if the process ends first
+    os.close(screen)
+    assert process.returncode == 0
+
+
+def test_starting_imports_nothing_heavy():
+    modules = set(succeed(sys.executable, "-c", "import aotc.cli, sys; print(*sys.modules)").split())
+    assert not modules & {"numpy", "onnx", "onnxruntime", "rich.console", "jinja2", "networkx"}

@@ -1,0 +1,86 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from aotc.compare import reference, timing
+from aotc.compare.matching import judge, relative_error
+from tests.cli.onnx_files import WEIGHTS, write_layer, write_model
+
+NAN, INF = np.nan, np.inf
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "error"),
+    [
+        ([1.0, -4.0], [2.0, -4.0], 0.25),
+        ([1.0, NAN, INF], [2.0, NAN, INF], 0.5),
+        ([0.5], [0.0], 0.5),
+        ([], [], 0),
+        ([2**62], [2**62 + 1], 2.0**-62),
+        ([True, False], [True, True], 1),
+    ],
+)
+def test_the_error_is_over_the_largest_value(actual, expected, error):
+    assert relative_error(np.array(actual), np.array(expected)) == error
+
+
+@pytest.mark.parametrize(
+    ("change", "matches", "problem"),
+    [
+        (lambda y: y * np.float32(1.00005), True, ""),
+        (lambda y: y * np.float32(1.0002), False, ""),
+        (lambda y: np.where(y == y.max(), np.float32(NAN), y), False, "NaNs or infinities"),
+        (lambda y: y[:1], False, "has shape 3x4"),
+        (lambda y: y.astype(float), False, "has type float32"),
+    ],
+)
+def test_verdicts(tmp_path, change, matches, problem):
+    path = write_layer(tmp_path / "layer.onnx")
+    feeds = {"x": WEIGHTS.T[:3].copy(), "gain": np.array(1, np.float32)}
+    expected = reference.run(reference.session(path, 1), feeds)
+    (verdict,) = judge(path, feeds, {"y": change(expected["y"])}, expected)
+    assert verdict.matches == matches and problem in verdict.problem
+
+
+def test_a_model_that_magnifies_rounding_gets_more_room(tmp_path):
+    path = write_model(
+        tmp_path / "cancels.onnx", "g (float[8, 4] x) => (float[8, 4] y) { y = Sub(x, w) }", w=WEIGHTS
+    )
+    feeds = {"x": WEIGHTS * np.float32(1.0001)}
+    expected = reference.run(reference.session(path, 1), feeds)
+    near, far = (judge(path, feeds, {"y": expected["y"] * np.float32(f)}, expected)[0] for f in (1.001, 1.1))
+    assert near.matches and not far.matches
+    assert 1e-3 < near.tolerance < 2e-2
+
+
+class Machine:
+    """Stands in for the `time` module: a call takes its time, and may leave threads spinning after it."""
+
+    def __init__(self):
+        self.now = self.used = self.spinning_until = 0.0
+        self.calls = []
+
+    def perf_counter(self):
+        return self.now
+
+    def process_time(self):
+        return self.used
+
+    def sleep(self, seconds):
+        self.used += np.clip(self.spinning_until - self.now, 0, seconds)
+        self.now += seconds
+
+    def call(self, name, seconds, spin):
+        assert self.calls[-1:] == [name] or self.now >= self.spinning_until
+        self.calls.append(name)
+        self.now += seconds
+        self.spinning_until = self.now + spin
+
+
+def test_runners_take_turns_once_the_others_threads_are_idle(monkeypatch):
+    machine = Machine()
+    monkeypatch.setattr(timing, "time", machine)
+    runners = {"a": lambda: machine.call("a", 0.003, spin=0.3), "b": lambda: machine.call("b", 0.5, spin=0)}
+    assert timing.side_by_side(runners, seconds=1) == pytest.approx({"a": 0.003, "b": 0.5})
+    assert [name for name, _ in itertools.groupby(machine.calls)] == ["a", "b"] * timing.ROUNDS

@@ -1,0 +1,68 @@
+/* Makes each of the affine bundle's allocations and thread starts fail in turn, by standing in for them. */
+#define _GNU_SOURCE
+#undef NDEBUG
+#include <assert.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "affine.h"
+
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_memalign(size_t, size_t);
+void __libc_free(void *);
+
+static atomic_int requests, doomed, live;
+
+static int refuse(void) { return ++requests == doomed; }
+static void *count(void *memory) { return live += !!memory, memory; }
+
+void *malloc(size_t bytes) { return refuse() ? NULL : count(__libc_malloc(bytes)); }
+void *calloc(size_t items, size_t bytes) { return refuse() ? NULL : count(__libc_calloc(items, bytes)); }
+void free(void *memory) { live -= !!memory, __libc_free(memory); }
+
+int posix_memalign(void **memory, size_t alignment, size_t bytes) {
+    if (refuse()) return ENOMEM;
+    *memory = count(__libc_memalign(alignment, bytes));
+    return 0;
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *), void *arg) {
+    __typeof__(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");
+    return refuse() ? EAGAIN : real(thread, attributes, function, arg);
+}
+
+static float x[3000];
+static int64_t indices[1];
+static const aotc_tensor inputs[] = {{x, sizeof x, AOTC_FLOAT32, 2, {1000, 3}},
+                                     {indices, sizeof indices, AOTC_INT64, 1, {1}}};
+
+static void use_model(void) {
+    affine_context *context;
+    aotc_tensor outputs[2] = {0};
+    aotc_status status = affine_open(&(aotc_options){.threads = 3}, &context);
+    if (status) {
+        assert((status == AOTC_OUT_OF_MEMORY || status == AOTC_SYSTEM_ERROR) && *affine_error() && !context);
+        return;
+    }
+    for (int good_runs = 0; good_runs < 2;) { /* one for each of an output's two buffers */
+        status = affine_run(context, inputs, outputs);
+        assert(status == AOTC_OK || status == AOTC_OUT_OF_MEMORY);
+        good_runs += status == AOTC_OK;
+    }
+    int before = requests;
+    for (int i = 0; i < 3; i++) assert(affine_run(context, inputs, outputs) == AOTC_OK);
+    assert(requests == before && ((float *)outputs[0].data)[2999] == 30);
+    affine_close(context);
+}
+
+int main(void) {
+    use_model(); /* the C library keeps some memory from the first threads */
+    int at_rest = live;
+    do {
+        doomed++, requests = 0;
+        use_model();
+        assert(live == at_rest);
+    } while (requests >= doomed);
+    assert(doomed > 10);
+}
