@@ -5,18 +5,21 @@ each remaining node joins the kernel that uses it, unless it would be computed m
 """
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aotc.ir import Graph, Tensor, indexing
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
+from aotc.ir.elementwise import FUNCTIONS
 from aotc.ir.simplify import is_reshape
 from aotc.passes.groups import ANCHORS, Group, HostStep, Step
 from aotc.passes.outputs import copy_of
 
 _LARGEST_GROUP = 120  # nodes; past this, compile time grows and registers run out
+_FREE_COST = 4  # instructions that cost no more than a load
 _HOST_ELEMENTS = 32  # the largest tensor that the host program computes by itself
 _IN_MEMORY = (prim.Input, prim.Result)
 _ON_HOST = (prim.Guard, prim.Read, prim.Control)
@@ -27,6 +30,7 @@ class _Use:
     root: Tensor  # the output of the kernel that uses the value, or the host's node
     path: Tensor | None = None  # the last node on the way that changed the index
     repeats: bool = False  # each element may be asked for many times
+    points: bool = False  # the kernel wants its address
 
 
 def fuse(graph: Graph) -> list[Step]:
@@ -113,8 +117,20 @@ def _can_inline(node: Tensor, uses: set[_Use], sizes: dict[Tensor, int]) -> bool
     # Constants that were not folded are narrow weights, to be widened where they are used.
     if not uses or node.is_constant or isinstance(node.op, prim.View | prim.Formula | prim.Constant):
         return True
+    if _cost_without_memory(node, _FREE_COST) <= _FREE_COST and not any(use.points for use in uses):
+        return True
     use, *others = uses
     return not others and not use.repeats and sizes[use.root] < _LARGEST_GROUP
+
+
+def _cost_without_memory(node: Tensor, budget: int) -> float:
+    """The instructions for an element that follows from its position, as a causal mask does; else infinity."""
+    if isinstance(node.op, prim.Formula | prim.Constant):
+        return 0
+    if budget < 0 or not isinstance(node.op, prim.View | prim.Elementwise):
+        return math.inf
+    own = FUNCTIONS[node.op.function].cost if isinstance(node.op, prim.Elementwise) else 0
+    return own + sum(_cost_without_memory(x, budget - own) for x in node.inputs)
 
 
 def _through(node: Tensor, position: int, use: _Use) -> _Use:
@@ -123,11 +139,12 @@ def _through(node: Tensor, position: int, use: _Use) -> _Use:
         case prim.View():
             grows = sym.estimate(node.size) > sym.estimate(node.inputs[0].size)
             broadcasts = any(not any(sym.depends(i, a) for i in node.op.index) for a in node.axes if a != 0)
-            return _Use(use.root, use.path if is_reshape(node) else node, use.repeats or grows or broadcasts)
+            path = use.path if is_reshape(node) else node
+            return replace(use, path=path, repeats=use.repeats or grows or broadcasts)
         case prim.Concat():
             return _Use(use.root, node, use.repeats)
         case prim.MatMul() | prim.Conv() | prim.Sort():
-            return _Use(use.root, node, repeats=True)
+            return _Use(use.root, node, repeats=True, points=True)
         case prim.Gather() if position == 0:
             return _Use(use.root, node, repeats=True)
     return use

@@ -17,7 +17,14 @@ from aotc.targets.printer import Printer
 
 # An FMA comes only from one expression, never from two statements: the printer's `x * scale` must be the same
 # number where its maximum is taken and where that maximum is subtracted.
-C_FLAGS = ("-O3", "-ffp-contract=on", "-fno-math-errno", "-fno-strict-aliasing", "-Wno-pass-failed")
+C_FLAGS = (
+    "-O3",
+    "-ffp-contract=on",
+    "-fno-math-errno",
+    "-fno-strict-aliasing",
+    "-Wno-pass-failed",
+    "-Werror=uninitialized",
+)
 
 _FOLDER = Path(__file__).parent
 _PLACEHOLDER = "AOTC_KERNEL_SYMBOL"
