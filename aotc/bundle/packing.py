@@ -10,7 +10,7 @@ from aotc.bundle.library import Library, runtime_sources
 from aotc.bundle.manifest import Checksum, Manifest
 from aotc.bundle.naming import check_name
 from aotc.bundle.rendering import render
-from aotc.bundle.staging import staged
+from aotc.bundle.staging import check_destination, staged
 from aotc.bundle.weights import ALIGNMENT, write_weights
 from aotc.cache import digest
 from aotc.errors import Error
@@ -22,6 +22,14 @@ from aotc.targets.toolchain import write_files
 
 # Past this, copying the weights through the assembler and the linker costs more than a second file does.
 MOST_EMBEDDED_BYTES = 256 << 20
+
+
+def check_request(directory: Path, name: str, os: str | None) -> None:
+    """Fails where no bundle could be written, so that a build can say so before it compiles."""
+    check_name(name)
+    if (system := catalog.system_name(os)) != "linux":
+        raise Error(f"the runtime does not support {system}\n  Build with --os linux.")
+    check_destination(directory)
 
 
 def write_bundle(
@@ -36,10 +44,8 @@ def write_bundle(
     progress: Progress = silent,
 ) -> Path:
     """Writes the bundle, or else leaves `directory` as it was."""
-    check_name(name)
+    check_request(directory, name, os)
     system = catalog.system_name(os)
-    if system != "linux":
-        raise Error(f"the runtime does not support {system}\n  Build with --os linux.")
     targets = [program.target for program in programs]
     library = Library(name, catalog.baseline(targets, system), static)
     with staged(directory) as folder:

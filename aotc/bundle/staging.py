@@ -17,7 +17,7 @@ from aotc.errors import Error
 
 
 def check_destination(directory: Path) -> None:
-    """Fails where a bundle cannot go, so that a build can say so before it starts."""
+    """Fails where a bundle cannot go."""
     with _reporting(directory):
         _written_by_aotc(directory.resolve())
 
@@ -30,7 +30,6 @@ def staged(directory: Path) -> Iterator[Path]:
     """
     with _reporting(directory):
         directory = directory.resolve()
-        _written_by_aotc(directory)
         directory.parent.mkdir(parents=True, exist_ok=True)
         # Beside the destination, since a rename cannot cross file systems.
         prefix = f".{directory.name[:100]}.partial-"

@@ -240,3 +240,14 @@ def test_a_damaged_bundle_is_refused(tmp_path, damage, message):
     damage(bundle)
     with pytest.raises(aotc.Error, match=message):
         aotc.load(bundle)
+
+
+def test_ctrl_c_during_a_run_is_not_lost(tmp_path):
+    interrupt = "int raise(int); raise(2); void *y; return aotc_output(run, 0, 0, NULL, &y);"
+    signature = Signature((), (TensorSpec("y", FLOAT32, ()),), ())
+    bundle = write_bundle(tmp_path / "out", "interrupted", signature, [host_program(interrupt)])
+    script = f"""import aotc, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try: aotc.load({str(bundle)!r}).run(None, {{}})
+except KeyboardInterrupt: print("interrupted")"""
+    assert succeed(sys.executable, "-c", script) == "interrupted\n"

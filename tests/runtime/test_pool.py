@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 import aotc
+from aotc.bundle.library import runtime_sources
 from aotc.bundle.packing import write_bundle
 from aotc.signature import Example, Signature, TensorSpec
 from aotc.targets.program import Step
+from aotc.targets.toolchain import run_cached, write_files
+from tests.runtime.c_programs import succeed
 from tests.runtime.programs import INT64, host_program
 
 # For each task: how often it was done, the size of the call that did it, and that call's scratch.
@@ -68,3 +71,23 @@ def test_scratch_that_cannot_be_had_is_an_error(bundle):
 def test_an_impossible_output_shape_is_an_error(bundle):
     with pytest.raises(aotc.Error, match='output "record" would have shape -1x3'):
         aotc.load(bundle).run(None, {"job": [-1, 1, 4096]})
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"pod/app/cpu.max": "max 100000"}, 16),
+        ({"pod/app/cpu.max": "250000 100000"}, 2),
+        ({"pod/app/cpu.max": "800000 100000", "pod/cpu.max": "300000 100000"}, 3),
+        ({"cpu.cfs_quota_us": "400000", "cpu.cfs_period_us": "100000"}, 4),
+        ({"cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000"}, 16),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(tmp_path, files, cores):
+    source = """#define _GNU_SOURCE
+        #include "message.c"
+        #include "system_linux.c"
+        int main(int count, char **words) { printf("%ld", within_quota(16, words[1], "/pod/app")); }"""
+    program = run_cached("quota", ["cc", "-Os", "main.c"], {**runtime_sources(), "main.c": source})
+    write_files(tmp_path, files)
+    assert int(succeed(program, tmp_path)) == cores

@@ -55,7 +55,20 @@ class TestOlderProcessors:
 
 @needs("qemu-aarch64")
 @pytest.mark.skipif(not ARM_LIBRARIES.exists(), reason="needs Arm's C library (libc6-arm64-cross)")
-def test_the_runtime_works_on_arm(tmp_path):
-    program = compile_c(HERE / "scenarios.c", affine_bundle(tmp_path / "out", "armv8"))
-    for scenario in ("info", "outputs_feed_back", "bad_calls", "float_mode", "many_threads"):
-        succeed("qemu-aarch64", "-cpu", "cortex-a72", "-L", ARM_LIBRARIES, program, scenario)
+class TestArm:
+    RASPBERRY_PI = ("qemu-aarch64", "-cpu", "cortex-a72", "-L", ARM_LIBRARIES)
+
+    def test_the_runtime_works(self, tmp_path):
+        program = compile_c(HERE / "scenarios.c", affine_bundle(tmp_path / "out", "armv8"))
+        for scenario in ("info", "outputs_feed_back", "bad_calls", "float_mode", "many_threads"):
+            succeed(*self.RASPBERRY_PI, program, scenario)
+
+    def test_a_machine_with_no_hip_library_says_so(self, tmp_path):
+        bundle = affine_bundle(tmp_path / "out", "gfx1031", "armv8")
+        (tmp_path / "why.c").write_text(
+            '#include <stdio.h>\n#include "affine.h"\n'
+            "int main(void) { affine_context *c; affine_open(0, &c); puts(affine_describe(c)->skipped); }"
+        )
+        why = succeed(*self.RASPBERRY_PI, compile_c(tmp_path / "why.c", bundle))
+        assert why.startswith("gfx1031: no HIP library was found, and an AMD GPU needs one\n  Install it")
+        assert "/opt/rocm/lib/libamdhip64.so.7" in why
