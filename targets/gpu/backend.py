@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from aotc.ir import Graph
@@ -9,10 +10,14 @@ from aotc.ir import primitives as prim
 from aotc.passes.convs import lower_convs
 from aotc.passes.fusion import fuse
 from aotc.passes.groups import Group, Step
+from aotc.passes.merge_products import merge_products
 from aotc.passes.outputs import isolate_outputs
 from aotc.targets import plain
+from aotc.targets.attention import Attention
 from aotc.targets.catalog import Gpu
-from aotc.targets.gpu import amd, generic, matmul, reductions
+from aotc.targets.chains import merge_chains
+from aotc.targets.gpu import amd, attention, depthwise, generic, matmul, reductions
+from aotc.targets.gpu.long_rows import split_long_rows
 from aotc.targets.gpu.rendering import headers
 from aotc.targets.kernel import Kernel, Launch
 from aotc.targets.rendering import C_FLAGS
@@ -24,15 +29,20 @@ class GpuBackend:
     index_limit = 2**30  # so that an offset in bytes fits 32 bits
 
     def plan(self, graph: Graph) -> tuple[Graph, list[Step]]:
-        graph = isolate_outputs(lower_convs(graph, lambda conv: False))
-        return graph, fuse(graph)
+        graph = lower_convs(merge_products(graph), depthwise.has_template)
+        graph = isolate_outputs(split_long_rows(graph, self.target))
+        return graph, merge_chains(graph, fuse(graph), partial(attention.match, self.target))
 
     def lower(self, group: Group) -> list[Launch]:
+        if isinstance(group, Attention):
+            return attention.lower(self.target, group)
         match group.anchors[0].op if group.anchors else None:
             case None:
                 return [generic.pointwise(group)]
             case prim.MatMul():
                 return matmul.lower(self.target, group)
+            case prim.Conv():
+                return [depthwise.lower(self.target, group)]
             case prim.Reduce():
                 return reductions.lower(self.target, group)
         return plain.lower(group, generic.each_task, self.lower)

@@ -27,7 +27,7 @@ def lower(gpu: Gpu, group: Group) -> list[Launch]:
 
 
 def choose_schedules(gpu: Gpu, p: Product) -> list[tuple[Schedule, Dim]]:
-    """The best at typical sizes, and others for small and large ones, each with the condition for using it."""
+    """The best at typical sizes, and others for small and large ones, each with its condition."""
     arithmetic = Arithmetic.of(p)
     extents = {"rows": p.rows, "columns": p.columns, "batches": p.batches}
     typical = Problem(

@@ -7,13 +7,11 @@ from functools import cache
 
 from aotc.targets.catalog import Gpu
 from aotc.targets.gpu import machine
-from aotc.targets.gpu.tiles import DEEPEST_STEP, Tile
+from aotc.targets.gpu.tiles import DEEPEST_STEP, MOST_REGISTERS, Tile
 
-_MOST_REGISTERS = 176  # by our estimate, which leaves the compiler room below 256
 _LONGEST_EPILOGUE = 6000  # instructions, unrolled over a thread's sums
 _LOAD_COST = 8  # instructions that find a quad, load it and put it in LDS
 _SPLITS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32)
-_WORTH_FILLING = 1 << 24  # multiply-adds; anything less is over in about the time of its launch
 _FEW_ROWS = 16
 
 
@@ -61,7 +59,7 @@ class MatmulSchedule:
             lds_cycles=steps * (reads + loads) * gpu.wave_size * quad_bytes / machine.LDS_BYTES_PER_CYCLE,
             cache_bytes=moved * gpu.wave_size * quad_bytes,
             round_trips=steps + 1,
-            memory_bytes=p.operand_bytes,
+            memory_bytes=p.operand_bytes + self.splits * p.sums * p.word_bytes,
         )
 
     def seconds(self, gpu: Gpu, p: Problem) -> float:
@@ -70,7 +68,8 @@ class MatmulSchedule:
     def _summing(self, gpu: Gpu, p: Problem) -> float:
         issue, moved = 30 + 6 * self.splits + 4 * p.epilogue_cost, (self.splits + 1) * 4 * p.word_bytes
         groups = -(-p.sums // (4 * 4 * gpu.wave_size))
-        return machine.seconds(gpu, machine.Work(groups, 4, 64, 0, issue, 0, moved * gpu.wave_size, 2, 0))
+        work = machine.Work(groups, 4, 64, 0, issue, 0, moved * gpu.wave_size, 2, moved * p.sums // 4)
+        return machine.seconds(gpu, work)
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ class MatvecSchedule:
             lds_cycles=combining / 2,
             cache_bytes=steps * (16 + self.rows) * gpu.wave_size * p.word_bytes,
             round_trips=steps / 2 + 1,
-            memory_bytes=p.operand_bytes,
+            memory_bytes=p.operand_bytes + p.sums * p.word_bytes,
         )
 
     def seconds(self, gpu: Gpu, p: Problem) -> float:
@@ -117,18 +116,14 @@ def candidates(gpu: Gpu, p: Problem, may_split: bool = True) -> Iterator[Schedul
             continue
         schedule = MatmulSchedule(tile, words)
         work = schedule.work(gpu, p)
-        if work.registers <= _MOST_REGISTERS and work.lds_bytes <= gpu.lds_bytes // 2:
+        if work.registers <= MOST_REGISTERS and work.lds_bytes <= gpu.lds_bytes // 2:
             most = min(p.words // (2 * words), 8 * gpu.compute_units // work.groups) if may_split else 1
             yield from (replace(schedule, splits=n) for n in _SPLITS if n <= max(most, 1))
 
 
 @cache
 def best_schedule(gpu: Gpu, p: Problem, may_split: bool = True) -> Schedule:
-    """The model knows little of latency, so a large product must also bring enough waves to hide it."""
-
     def rank(schedule: Schedule) -> tuple[bool, float]:
-        work = schedule.work(gpu, p)
-        is_thin = work.groups * work.waves_per_group < machine.waves_to_fill(gpu)
-        return is_thin and p.sums * p.words >= _WORTH_FILLING, schedule.seconds(gpu, p)
+        return machine.is_thin(gpu, schedule.work(gpu, p), p.sums * p.words), schedule.seconds(gpu, p)
 
     return min(candidates(gpu, p, may_split), key=rank)

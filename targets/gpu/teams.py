@@ -1,4 +1,4 @@
-"""Threads of a workgroup that combine their values: by shuffles within a wave, and through LDS across waves."""
+"""Threads of a workgroup that combine their values: by shuffles within a wave, and else through LDS."""
 
 from dataclasses import dataclass
 

@@ -21,6 +21,7 @@ from aotc.targets.printer import Printer
 from aotc.targets.products import Product
 
 DEEPEST_STEP = 16  # words; packed weights are filled out to a multiple
+MOST_REGISTERS = 176  # by our estimates, which leaves the compiler room below 256
 
 _DOTS = {dtypes.FLOAT16: "dot_f16", dtypes.INT8: "dot_i8", dtypes.UINT8: "dot_u8"}
 
@@ -29,18 +30,27 @@ _DOTS = {dtypes.FLOAT16: "dot_f16", dtypes.INT8: "dot_i8", dtypes.UINT8: "dot_u8
 class Arithmetic:
     element: DType  # of operands in registers and LDS
     sum: DType
+    # No dot instruction takes one signed and one unsigned operand. So the left one's top bits are flipped
+    # by this mask, which moves its values by 128. An extra row of flipped zeros sums what that adds.
+    flip: str = ""
 
     @classmethod
     def of(cls, p: Product) -> "Arithmetic":
         # Integers are summed without their sign, so that overflow wraps.
         integer = dtypes.UINT64 if p.dtype.itemsize == 8 else dtypes.UINT32
         total = p.dtype if dtypes.is_float(p.dtype) else integer
+        if {p.a.dtype, p.b.dtype} == {dtypes.INT8, dtypes.UINT8}:
+            return cls(p.b.dtype, total, "0x80808080u")
         return cls(p.a.dtype if p.a.dtype == p.b.dtype and p.a.dtype in _DOTS else total, total)
 
     @property
     def pack(self) -> int:
         """Elements in a word."""
         return self.sum.itemsize // self.element.itemsize
+
+    @property
+    def extra_rows(self) -> int:
+        return 1 if self.flip else 0
 
     @property
     def word(self) -> DType:
@@ -144,8 +154,8 @@ class Stage:
 class Tile:
     """`down` x `across` threads, each with `rows` x `quads` quads of sums.
 
-    A thread's rows are `down` apart and its quads `across` apart. So neighbouring threads read one quad of the left
-    tile and adjacent quads of the right, and no two of them meet in a bank of LDS.
+    A thread's rows are `down` apart and its quads `across` apart. So neighbouring threads read one quad of
+    the left tile and adjacent quads of the right, and no two of them meet in a bank of LDS.
     """
 
     down: int

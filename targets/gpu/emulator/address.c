@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "counters.h"
+
 static const char *verb(Access access) { return access == READ ? "read" : "write"; }
 
 u8 *locate_global(Wave *wave, const Instruction *in, u64 address, u32 size, Access access) {
@@ -131,9 +133,10 @@ static bool locate_at_once(Wave *wave, const Instruction *in, i32 offset, u32 si
 
 void locate_lanes(Wave *wave, const Instruction *in, i32 offset, u32 size, Access access, u8 *spare,
                   u8 *pointers[LANES]) {
-    if (locate_at_once(wave, in, offset, size, access, spare, pointers))
-        return;
-    for (u32 lane = 0; lane < LANES; lane++)
-        pointers[lane] =
-            exec_mask(wave) >> lane & 1 ? locate_lane(wave, in, lane, offset, size, access) : spare;
+    if (!locate_at_once(wave, in, offset, size, access, spare, pointers))
+        for (u32 lane = 0; lane < LANES; lane++)
+            pointers[lane] =
+                exec_mask(wave) >> lane & 1 ? locate_lane(wave, in, lane, offset, size, access) : spare;
+    if (wave->counter)
+        count_lanes(wave, in, pointers, size, access);
 }

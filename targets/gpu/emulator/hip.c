@@ -16,6 +16,7 @@ static void unlock(int *) { pthread_mutex_unlock(&mutex); }
 #define LOCK_UNTIL_RETURN [[gnu::cleanup(unlock), maybe_unused]] int lock_ = pthread_mutex_lock(&mutex)
 
 static thread_local int current_device;
+static thread_local Observer *observer;
 
 // Devices
 
@@ -252,8 +253,11 @@ EXPORT Status hipModuleLaunchKernel(const Kernel *function, unsigned grid_x, uns
                     "kernel %s is loaded on device %d, which is not the thread's or the stream's",
                     function->info->name, device);
     Geometry geometry = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, dynamic_lds};
-    return launch_kernel(function, geometry, arguments);
+    return launch_kernel(function, geometry, arguments, observer);
 }
+
+// Not HIP's: from now on, each launch by this thread is counted and reported. Null ends that.
+EXPORT void aotc_emulator_observe(Observer *function) { observer = function; }
 
 // Not HIP's: writes the text of the instruction at `words`, and returns its size in words.
 EXPORT int aotc_emulator_disassemble(const u32 words[static MAX_INSTRUCTION_WORDS], char *text, size_t size) {

@@ -96,7 +96,19 @@ static void run_on_all_cores(Launch *launch) {
         pthread_join(threads[--started], NULL);
 }
 
-Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *arguments) {
+static Status run_observed(Launch *launch, Observer *observer) {
+    if (!(launch->total.lines_seen = calloc(LINES_SEEN_WORDS, sizeof(u64))))
+        return fail(OUT_OF_MEMORY, "no memory to count a launch's accesses");
+    run_on_all_cores(launch);
+    free(launch->total.lines_seen);
+    const Kernel *kernel = launch->kernel;
+    if (launch->status == SUCCESS)
+        observer(kernel->info->name, launch->workgroup_count, launch->workgroup_size, vgpr_count(kernel),
+                 launch->lds_size, kernel->descriptor.scratch_size, &launch->total.counts);
+    return SUCCESS;
+}
+
+Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *arguments, Observer *observer) {
     TRY(check_geometry(kernel, geometry));
     TRY(check_modes(kernel));
     Region constants;
@@ -117,7 +129,9 @@ Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *argum
     };
     *(Packet *)constants.data = make_packet(&launch);
     Status status = copy_arguments(kernel->info, arguments, constants.data + sizeof(Packet));
-    if (status == SUCCESS)
+    if (status == SUCCESS && observer)
+        status = run_observed(&launch, observer);
+    else if (status == SUCCESS)
         run_on_all_cores(&launch);
     deallocate(READ_ONLY_MEMORY, constants.address);
     return launch.status == SUCCESS ? status : fail(launch.status, "%s", launch.message);

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "counters.h"
 #include "module.h"
 
 typedef struct {
@@ -11,8 +12,8 @@ typedef struct {
     u32 dynamic_lds;
 } Geometry;
 
-// Returns when the kernel has finished or faulted.
-Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *arguments);
+// Returns when the kernel has finished or faulted. The observer, if any, gets its counts.
+Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *arguments, Observer *observer);
 
 // What the threads that run a launch share.
 typedef struct {
@@ -22,10 +23,16 @@ typedef struct {
     u64 workgroup_count;
     u64 packet_address, kernarg_address;
     u64 seed;
+    Counter total; // its `lines_seen` is null unless the launch is observed
     _Atomic u64 next_workgroup;
     _Atomic Status status; // of the first fault
     char message[MESSAGE_SIZE];
 } Launch;
+
+// As allocated, in eights.
+INLINE u32 vgpr_count(const Kernel *kernel) {
+    return MIN(8 * (bits(kernel->descriptor.resources1, 0, 6) + 1), VGPR_COUNT);
+}
 
 // A thread's part: takes workgroups and runs them until none is left or one faults.
 void run_workgroups(Launch *launch);

@@ -30,6 +30,8 @@ struct Wave {
     int device;
     Region recent; // the last that it used
     struct Worker *worker;
+    struct Counter *counter; // null unless the launch is observed
+    u32 loads_since_trip;
 };
 
 // Abandons the launch.

@@ -15,6 +15,7 @@ typedef struct Worker {
     Launch *launch;
     u32 workgroup[3];
     u64 random_state;
+    Counter counter;
     jmp_buf abandon;
     u32 wave_count;
     Wave waves[]; // and after them, their scratch memory
@@ -96,7 +97,6 @@ static void start_wave(Worker *worker, u32 index) {
     const Kernel *kernel = launch->kernel;
     Wave *wave = &worker->waves[index];
     size_t scratch_bytes = (size_t)LANES * launch->scratch_size;
-    u32 vgpr_count = MIN(8 * (bits(kernel->descriptor.resources1, 0, 6) + 1), VGPR_COUNT);
     wave->scc = false;
     wave->state = RUNNABLE;
     wave->resume = kernel->entry;
@@ -107,7 +107,9 @@ static void start_wave(Worker *worker, u32 index) {
     wave->device = kernel->module->image.device;
     wave->recent = (Region){};
     wave->worker = worker;
-    poison(wave->vgpr, vgpr_count * sizeof(Row));
+    wave->counter = worker->counter.lines_seen ? &worker->counter : NULL;
+    wave->loads_since_trip = 0;
+    poison(wave->vgpr, vgpr_count(kernel) * sizeof(Row));
     poison(wave->sgpr, sizeof wave->sgpr);
     poison(wave->scratch, scratch_bytes);
     set_scalar_inputs(wave, worker);
@@ -123,7 +125,10 @@ static u64 next_random(u64 *state) {
 }
 
 static void run_wave(Wave *wave) {
-    for (const Instruction *in = wave->resume; in;)
+    const Instruction *in = wave->resume;
+    for (; in && wave->counter; in = in->execute(wave, in))
+        count_instruction(wave, in);
+    while (in)
         in = in->execute(wave, in);
 }
 
@@ -192,6 +197,7 @@ void run_workgroups(Launch *launch) {
         return;
     }
     worker->launch = launch;
+    worker->counter = (Counter){.lines_seen = launch->total.lines_seen};
     worker->wave_count = wave_count;
     worker->lds.size = launch->lds_size;
     memset(worker->lds.written + MAX_LDS_BYTES, 0xff, sizeof worker->lds.written - MAX_LDS_BYTES);
@@ -202,5 +208,6 @@ void run_workgroups(Launch *launch) {
     fesetenv(FE_DFL_ENV);
     take_workgroups(worker);
     fesetenv(&environment);
+    add_counts(&launch->total.counts, &worker->counter.counts);
     free(worker);
 }

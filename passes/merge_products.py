@@ -1,0 +1,97 @@
+"""Makes one wide product of those that share their left operand, as queries, keys and values do."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from aotc.ir import Graph, Tensor, dtypes, evaluate, indexing, ops
+from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
+from aotc.ir.dtypes import Array
+from aotc.ir.rewrite import rewrite
+from aotc.ir.simplify import is_reshape
+
+
+@dataclass(frozen=True, eq=False)
+class _Projection:
+    """`end` is `(product + bias) * scale`, perhaps reshaped."""
+
+    product: Tensor
+    end: Tensor
+    bias: Array
+    scale: Array
+
+
+def merge_products(graph: Graph) -> Graph:
+    families = cache(_families)
+    lefts: dict[Tensor, Tensor] = {}
+    merged: dict[_Projection, Tensor] = {}
+
+    def rule(graph: Graph, old: Tensor, y: Tensor) -> Tensor | None:
+        if isinstance(old.op, prim.MatMul) and y.op == old.op:
+            lefts[old] = y.inputs[0]
+        family = families(graph).get(old, [])
+        start = 0
+        for member in family:
+            if member.end is old and member.product in lefts:
+                if family[0] not in merged:
+                    merged[family[0]] = _merge(lefts[member.product], family)
+                columns = ops.narrow(merged[family[0]], member.product.rank - 1, start, len(member.bias))
+                return columns.reshape(*old.shape)
+            start += len(member.bias)
+        return None
+
+    return rewrite(graph, rule)
+
+
+def _merge(left: Tensor, family: list[_Projection]) -> Tensor:
+    weights = np.concatenate([evaluate.constant_value(each.product.inputs[1]) for each in family], -1)
+    bias = np.concatenate([each.bias for each in family])
+    scale = np.concatenate([each.scale for each in family])
+    y = ops.contract(left, ops.constant(left.builder, weights))
+    y = y + ops.constant(left.builder, bias) if bias.any() else y
+    return y * ops.constant(left.builder, scale) if (scale != 1).any() else y
+
+
+def _families(graph: Graph) -> dict[Tensor, list[_Projection]]:
+    """Maps the end of each projection that has siblings to all of them."""
+    by_left = defaultdict(list)
+    for node in graph.nodes:
+        if (
+            node.op == prim.MatMul()
+            and dtypes.is_float(node.dtype)
+            and isinstance(node.inputs[1].op, prim.Constant)
+        ):
+            projection = _follow(graph, node)
+            # A result that is read through a view reaches memory anyway, so it has no epilogue to lose.
+            if any(isinstance(x.op, prim.View) and not is_reshape(x) for x in graph.users(projection.end)):
+                by_left[node.inputs[0], node.shape[:-1]].append(projection)
+    return {each.end: family for family in by_left.values() if len(family) > 1 for each in family}
+
+
+def _follow(graph: Graph, product: Tensor) -> _Projection:
+    columns = indexing.typical(product.shape)[-1]
+    end, bias, scale = product, np.zeros(columns, product.dtype), np.ones(columns, product.dtype)
+    while graph.used_once(end):
+        [user] = graph.users(end)
+        amount = next((_repeated_row(x) for x in user.inputs if x is not end), None)
+        if user.op == prim.Elementwise("add") and amount is not None and end is product:
+            bias = amount
+        elif user.op == prim.Elementwise("mul") and amount is not None and len(set(amount)) == 1:
+            scale = scale * amount[0]
+        elif not is_reshape(user):
+            break
+        end = user
+    return _Projection(product, end, bias, scale)
+
+
+def _repeated_row(x: Tensor) -> Array | None:
+    """The constant vector that `x` spreads over all its axes but the last."""
+    if not isinstance(x.op, prim.View) or not isinstance(x.inputs[0].op, prim.Constant) or x.rank == 0:
+        return None
+    if any(sym.depends(dim, axis) for dim in x.op.dims() for axis in x.axes[:-1]):
+        return None
+    row = ops.view(x, x.shape[-1:], lambda column: (*[0] * (x.rank - 1), column))
+    return evaluate.constant_value(row) if row.is_constant else None
