@@ -42,7 +42,7 @@ def _failures(graph: Graph, sizes: dict[Atom, int]) -> int:
 
 
 def accepted_sizes(graph: Graph, groups: Sequence[Sequence[Atom]]) -> dict[Atom, int]:
-    """Values for the inputs' sizes that pass as many guards as can be found. A group's sizes change together."""
+    """Values for the inputs' sizes that pass the most guards. A group's sizes change together."""
     sizes = {symbol: symbol.hint for group in groups for symbol in group}
     failures = partial(_failures, graph)
     while failing := failures(sizes):
@@ -63,7 +63,7 @@ def accepted_sizes(graph: Graph, groups: Sequence[Sequence[Atom]]) -> dict[Atom,
 
 def example(graph: Graph, x: Tensor) -> Example:
     """An integer input is 0 or 1, as masks are, unless its uses say more."""
-    shape, extents, values = indexing.typical(x.shape), [], []
+    shape, extents, values = indexing.typical(x.shape), list[int](), list[int]()
     for node in graph.walk() if dtypes.is_integer(x.dtype) else ():
         if isinstance(node.op, prim.Gather):  # it indexes tables: it ranges over the shortest
             indexed = [n for n, item in zip(node.inputs[0].shape, node.op.index, strict=True) if item is None]

@@ -33,7 +33,7 @@ def standard_function(node: onnx.NodeProto, opset: int, inputs: Sequence[Value])
         data = schema.get_function_with_opset_version(_nearest(schema.function_opset_versions, opset))
     if not data:
         raise Unsupported("ONNX gives it no meaning with these inputs and attributes")
-    function = onnx.FunctionProto.FromString(data)
+    function: onnx.FunctionProto = onnx.FunctionProto.FromString(data)
     function.attribute_proto.extend(
         a.default_value for a in schema.attributes.values() if a.default_value.type
     )

@@ -85,7 +85,7 @@ class Importer:
         try:
             results = entry.define(*inputs, **attributes)
         except (TypeError, ValueError, IndexError, AttributeError, ZeroDivisionError) as problem:
-            # Operators take well-formed nodes for granted: the right inputs, and attributes of the right lengths.
+            # Operators assume well-formed nodes: the right inputs, and lists of the right lengths.
             raise Unsupported(f"its inputs or attributes do not fit the operator: {problem}") from problem
         return results if isinstance(results, list) else [results]
 

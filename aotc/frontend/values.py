@@ -1,6 +1,6 @@
 """What an ONNX value can be besides a tensor. Sequences and optionals exist only during the import.
 
-An optional is its element, or None. A sequence is a `Listed` while its length is known, and a `Stacked` if not.
+An optional is its element, or None. A sequence is `Listed` while its length is known, and else `Stacked`.
 """
 
 from __future__ import annotations

@@ -25,18 +25,22 @@ def is_unsigned(dtype: DType) -> bool:
     return dtype.name.startswith("uint")
 
 
+def _info(dtype: DType) -> Any:
+    describe: Any = ml_dtypes.finfo if is_float(dtype) else ml_dtypes.iinfo
+    return describe(dtype)
+
+
 def bits(dtype: DType) -> int:
     """How many bits count. A type narrower than a byte is still stored one element to a byte."""
-    return int((ml_dtypes.finfo if is_float(dtype) else ml_dtypes.iinfo)(dtype).bits) if dtype != BOOL else 1
+    return 1 if dtype == BOOL else int(_info(dtype).bits)
 
 
 def limits(dtype: DType) -> tuple[Any, Any]:
     """The least and the greatest finite value."""
     if dtype == BOOL:
         return False, True
-    if is_float(dtype):
-        return float(ml_dtypes.finfo(dtype).min), float(ml_dtypes.finfo(dtype).max)
-    return int(ml_dtypes.iinfo(dtype).min), int(ml_dtypes.iinfo(dtype).max)
+    number = float if is_float(dtype) else int
+    return number(_info(dtype).min), number(_info(dtype).max)
 
 
 def extremes(dtype: DType) -> tuple[Any, Any]:

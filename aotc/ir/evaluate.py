@@ -104,8 +104,8 @@ def _sizes(dims: Sequence[Dim], symbols: Symbols) -> tuple[int, ...]:
 
 def _on_grid(expressions: Sequence[Dim], shape: Shape, symbols: Symbols) -> list[Any]:
     """Expressions in the axes of `shape`, at every position. The results broadcast to that shape."""
-    grid = np.indices(_sizes(shape, symbols), sparse=True)
-    values = symbols | indexing.binding(indexing.axes(shape), list(grid))
+    grid: Any = np.indices(_sizes(shape, symbols), sparse=True)
+    values = symbols | indexing.binding(indexing.axes(shape), grid)
     return [sym.evaluate(expression, values.__getitem__) for expression in expressions]
 
 
@@ -141,8 +141,8 @@ def _shared_view(op: prim.View, x: Array, shape: Shape, symbols: Symbols) -> Arr
     strides = [step for axis in axes if isinstance(step := indexing.stride(address, axis), int)]
     if len(strides) < len(axes) or x.dtype.hasobject:
         return None
-    corner = x[(*(slice(sym.estimate(position), None) for position in index), ...)]
-    raw = corner.view(f"u{x.itemsize}")  # `as_strided` knows NumPy's own types only
+    from_corner: Any = (*(slice(sym.estimate(position), None) for position in index), ...)
+    raw = x[from_corner].view(f"u{x.itemsize}")  # `as_strided` knows NumPy's own types only
     return np.lib.stride_tricks.as_strided(raw, sizes, strides, writeable=False).view(x.dtype)
 
 

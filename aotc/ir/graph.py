@@ -98,11 +98,19 @@ class Tensor:
     def astype(self, dtype: DType) -> Tensor: return ops.cast(self, dtype)
     def reshape(self, *shape: Dim) -> Tensor: return ops.reshape(self, shape)
     def transpose(self, *order: int) -> Tensor: return ops.transpose(self, order)
-    def sum(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor: return ops.reduce("add", self, axes, keepdims)
-    def max(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor: return ops.reduce("max", self, axes, keepdims)
-    def min(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor: return ops.reduce("min", self, axes, keepdims)
-    def mean(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor: return ops.mean(self, axes, keepdims)
     # fmt: on
+
+    def sum(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor:
+        return ops.reduce("add", self, axes, keepdims)
+
+    def max(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor:
+        return ops.reduce("max", self, axes, keepdims)
+
+    def min(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor:
+        return ops.reduce("min", self, axes, keepdims)
+
+    def mean(self, axes: ops.Axes = None, keepdims: bool = False) -> Tensor:
+        return ops.mean(self, axes, keepdims)
 
     __iter__ = None  # `__getitem__` alone would make iteration endless
 
@@ -223,8 +231,8 @@ class Builder:
         """The node as given, without simplifying. `key` stands for `op` when looking for a twin."""
         key = (op if key is None else key, tuple(inputs), dtype, tuple(shape))
         for _, known in reversed(self._scopes):
-            if key in known:
-                return known[key]
+            if twin := known.get(key):
+                return twin
         node = self._scopes[-1][1][key] = Tensor(self, op, tuple(inputs), dtype, tuple(shape))
         self.graph.append(node)
         if isinstance(op, prim.Input):

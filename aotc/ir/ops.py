@@ -74,17 +74,17 @@ def to_dims(x: Tensor, signed: bool = True, hint: int = 64) -> list[Dim]:
 
     Pass `signed=False` only where they cannot be negative. `hint` is a typical value.
     """
-    if not isinstance(x.size, int):
+    if not isinstance(count := x.size, int):
         raise InvalidGraph(f"a tensor that gives sizes or axes must have a fixed shape, not {list(x.shape)}")
     x = x.astype(INT64)
-    if x.size == 0:
+    if count == 0:
         return []
     if (known := simplify.elements(x)) is not None:
         return known
     for user in x.builder.graph.users(x) if x in x.builder.graph.dag else ():
         if isinstance(user.op, prim.Read):
             return [symbol.expr for symbol in user.op.symbols]
-    return _read(x, x.size, signed, hint)
+    return _read(x, count, signed, hint)
 
 
 def named_sizes(builder: Builder, sizes: Sequence[Dim]) -> list[Dim]:

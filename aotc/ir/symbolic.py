@@ -31,6 +31,8 @@ class Atom:
 
     def __init__(self, kind: Kind, args: tuple[Dim, ...], name: str, hint: int, least: int) -> None:
         self.kind, self.args, self.name, self.hint = kind, args, name, hint
+        self.low: float
+        self.high: float
         self.low, self.high = (
             (least, math.inf) if kind == "size" else _atom_bounds(kind, list(map(bounds, args)))
         )

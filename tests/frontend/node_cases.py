@@ -67,7 +67,7 @@ def cases():
 
 
 def parameters(cannot_pass=None):
-    """The cases for `pytest.mark.parametrize`. `cannot_pass` gives the reasons for a runner's own failures."""
+    """The cases for `pytest.mark.parametrize`. `cannot_pass` explains a runner's own failures."""
     reasons = CANNOT_PASS | (cannot_pass or {})
 
     def marks(name):

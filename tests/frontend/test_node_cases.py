@@ -10,5 +10,11 @@ def test_case(case):
     node_cases.check(case, node_cases.through_evaluator)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("case", node_cases.parameters())
+def test_case_folded(case):
+    node_cases.check(case, lambda model, _, feeds: node_cases.through_evaluator(model, feeds, {}))
+
+
 def test_every_listed_case_exists():
     assert node_cases.CANNOT_PASS.keys() <= {case.name for case in node_cases.cases()}

@@ -16,7 +16,9 @@ inline("CausalConvWithState")
 
 def sliding(w: Tensor, placement: dict[str, Any]) -> Sliding:
     """The weights say what `kernel_shape` would."""
-    return Sliding(**placement | {"kernel_shape": w.shape[2:]})
+    return Sliding(
+        w.shape[2:], **{name: value for name, value in placement.items() if name != "kernel_shape"}
+    )
 
 
 def _convolved(x: Tensor, w: Tensor, slides: Sequence[Slide], groups: int) -> Tensor:

@@ -1,8 +1,11 @@
 """Gathers and scatters."""
 
+from collections.abc import Callable, Sequence
+
 from aotc.frontend.arguments import choose, fixed, one_of
+from aotc.frontend.operators.arithmetic import modulo
 from aotc.frontend.registry import operator
-from aotc.ir import Tensor, ops, shapes
+from aotc.ir import Tensor, dtypes, ops, shapes
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import INT64
@@ -56,11 +59,20 @@ def scatter_elements(
 ) -> Tensor:
     axis = ops.normalize_axis(axis, x.rank)
     shapes.require_covers(x.builder, x.shape, indices.shape, axis)
-    updates, combiner = (
-        ops.conform(updates, indices.shape, "the updates"),
-        choose("reduction", reduction, _COMBINERS),
-    )
-    return ops.scatter(x, updates, lambda *i: (*i[:axis], indices, *i[axis + 1 :]), combiner)
+    updates = ops.conform(updates, indices.shape, "the updates")
+    return _scatter(x, updates, lambda *i: (*i[:axis], indices, *i[axis + 1 :]), reduction)
+
+
+def _scatter(
+    x: Tensor, updates: Tensor, index: Callable[..., Sequence[sym.Dim | Tensor]], reduction: str
+) -> Tensor:
+    if reduction != "mean":
+        return ops.scatter(x, updates, index, choose("reduction", reduction, _COMBINERS))
+    dtype = dtypes.arithmetic(x.dtype) if dtypes.is_float(x.dtype) or x.dtype.itemsize == 8 else INT64
+    total = ops.scatter(x.astype(dtype), updates.astype(dtype), index, "add")
+    ones, more = (ops.full(x.builder, shape, 1, dtype) for shape in (x.shape, updates.shape))
+    count = ops.scatter(ones, more, index, "add")
+    return ((total if dtypes.is_float(dtype) else total - modulo(total, count)) / count).astype(x.dtype)
 
 
 @operator("TensorScatter")

@@ -106,7 +106,7 @@ def _mxfp4(blocks: Tensor) -> Tensor:
 
 
 # For each format: the values in a block, its bytes, and its decoder.
-_FORMATS: dict[str, tuple[int, int, Callable[[Tensor], Tensor]]] = {
+FORMATS: dict[str, tuple[int, int, Callable[[Tensor], Tensor]]] = {
     "gguf:q1_0": (128, 18, lambda b: _float(b, 0) * (2 * _numbers(b[:, 2:], 1, 1) - 1)),
     "gguf:q2_0": (64, 18, lambda b: _float(b, 0) * (_numbers(b[:, 2:], 2, 1) - 1)),
     "gguf:q4_0": (32, 18, partial(_plain, bits=4, has_offset=False)),
@@ -130,7 +130,7 @@ _FORMATS: dict[str, tuple[int, int, Callable[[Tensor], Tensor]]] = {
 
 @operator("DequantizePacked")
 def dequantize_packed(x: Tensor, *, format: str, shape: Sequence[int], output_dtype: int = 1) -> Tensor:
-    values, size, decode = choose("format", format, _FORMATS)
+    values, size, decode = choose("format", format, FORMATS)
     return (
         decode(x.reshape(sym.product(shape) // values, size)).reshape(*shape).astype(dtype_of(output_dtype))
     )

@@ -19,15 +19,24 @@ Product = Callable[[int, Tensor], Tensor]  # with the weights of a direction
 # Takes the direction, one step's projected input and the states. Gives the next states, the output first.
 Cell = Callable[[int, Tensor, list[Tensor]], list[Tensor]]
 
+
+def _affine(x: Tensor, alpha: float = 1, beta: float = 0) -> Tensor:
+    return x * alpha + beta
+
+
+def _scaled_tanh(x: Tensor, alpha: float = 1, beta: float = 1) -> Tensor:
+    return ops.tanh(x * beta) * alpha
+
+
 # Each activation, and the parameters that it takes from the lists of them.
 ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "relu": (act.relu, ()),
     "tanh": (ops.tanh, ()),
     "sigmoid": (ops.sigmoid, ()),
-    "affine": (lambda x, alpha=1, beta=0: x * alpha + beta, ("alpha", "beta")),
+    "affine": (_affine, ("alpha", "beta")),
     "leakyrelu": (act.leaky_relu, ("alpha",)),
     "thresholdedrelu": (act.thresholded_relu, ("alpha",)),
-    "scaledtanh": (lambda x, alpha=1, beta=1: ops.tanh(x * beta) * alpha, ("alpha", "beta")),
+    "scaledtanh": (_scaled_tanh, ("alpha", "beta")),
     "hardsigmoid": (act.hard_sigmoid, ("alpha", "beta")),
     "elu": (act.elu, ("alpha",)),
     "selu": (act.selu, ("alpha", "gamma")),
@@ -236,7 +245,4 @@ def long_short_term(
         c = (1 - gate(0, c) if input_forget else gate(2, c)) * c + gate(0, c) * g(layer.clipped(candidate))
         return [gate(1, c) * squash(c), c]
 
-    initial = [initial_h, initial_c]
-    return layer.run(
-        x, lambda way, x: _biased(_times(x, w[way]), bias, way), r.shape[-1], lengths, initial, cell
-    )
+    return layer.run(x, lambda way, x: _biased(of_input(way, x), bias, way), hidden, lengths, initial, cell)

@@ -16,7 +16,7 @@ _LONGEST_DIRECT = 512  # a longer transform is split into two shorter ones, if i
 
 
 def _rotations(builder: Builder, rows: Dim, columns: Dim, length: Dim, sign: int, dtype: DType) -> Tensor:
-    """`exp(sign * 2j * pi * row * column / length)` as real matrices: `[row, part taken, column, part given]`."""
+    """`exp(sign * 2j * pi * row * column / length)` as real matrices: `[row, part in, column, part out]`."""
     # A sine of quarter turns that are folded into one quadrant is exactly 0 or 1 where it should be.
     quarters = ops.arange(builder, 4 * length)
     folded = abs(ops.apply("rem", quarters + 3 * length, 4 * length) - 2 * length) - length

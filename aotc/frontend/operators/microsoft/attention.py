@@ -101,7 +101,7 @@ def self_attention(
 ) -> list[Tensor]:
     """`projected` holds the queries, keys and values side by side."""
     refuse(do_rotary=do_rotary, past_present_share_buffer=past_present_share_buffer)
-    widths = qkv_hidden_sizes or [projected.shape[-1] // 3] * 3
+    widths: Sequence[Dim] = qkv_hidden_sizes or [projected.shape[-1] // 3] * 3
     query, key, value = (split_heads(part, num_heads) for part in pieces(projected, -1, widths))
     key, value = after(past and past[0], key), after(past and past[1], value)
     y, _ = _attended(query, key, value, mask, bias, past.shape[3] if past else 0, **attributes)
