@@ -22,6 +22,10 @@ from aotc.targets.gpu.rendering import headers
 from aotc.targets.kernel import Kernel, Launch
 from aotc.targets.rendering import C_FLAGS
 
+# Left alone, arrays become scalars once their loops are unrolled. Made into vectors first, they cost moves, and
+# clang 22 loses updates of them that nested branches make.
+_FLAGS = (*C_FLAGS, "-mllvm", "-disable-promote-alloca-to-vector")
+
 
 @dataclass(frozen=True)
 class GpuBackend:
@@ -48,7 +52,7 @@ class GpuBackend:
         return plain.lower(group, generic.each_task, self.lower)
 
     def compile(self, kernel: Kernel) -> Path:
-        return amd.compile_object(kernel.source, self.target.name, headers(), C_FLAGS)
+        return amd.compile_object(kernel.source, self.target.name, headers(), _FLAGS)
 
     def link(self, objects: Sequence[Path]) -> Path:
         return amd.link_code_object(objects)

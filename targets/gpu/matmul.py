@@ -52,7 +52,7 @@ def choose_schedules(gpu: Gpu, p: Product) -> list[tuple[Schedule, Dim]]:
     small, large = best_schedule(gpu, at(least)), best_schedule(gpu, at(_GROWTH * middle), may_split=False)
     is_small: Dim = 0
     is_large: Dim = 0
-    if isinstance(small, MatvecSchedule) and gain(small, least) > _WORTH_A_KERNEL and least < middle:
+    if least < middle and gain(small, least) > _WORTH_A_KERNEL:
         doubled = (least << shift for shift in range(1, 32))
         limit = next(n for n in doubled if n >= middle or gain(small, n) < 1) // 2
         is_small = sym.at_least(at(limit).sums, size)

@@ -64,7 +64,7 @@ class EmulatedModel(Protocol):
     def run(self, output_names: None, input_feed: Mapping[str, Any]) -> object: ...
 
 
-_Observer = ctypes.CFUNCTYPE(
+Observer = ctypes.CFUNCTYPE(
     None, ctypes.c_char_p, ctypes.c_uint64, *[ctypes.c_uint32] * 4, ctypes.POINTER(ctypes.c_uint64)
 )
 
@@ -79,7 +79,7 @@ def profile(model: EmulatedModel, inputs: Mapping[str, Any]) -> list[LaunchProfi
     def observe(symbol: bytes, *report: Any) -> None:
         reports.append((symbol.decode(), *report[:-1], Counts(*report[-1][: len(fields(Counts))])))
 
-    emulator, observer = ctypes.CDLL(stand_in_library()), _Observer(observe)
+    emulator, observer = ctypes.CDLL(stand_in_library()), Observer(observe)
     emulator.aotc_emulator_observe(observer)
     try:
         model.run(None, inputs)
