@@ -11,7 +11,9 @@ typedef union {
     int64_t size;
 } aotc_arg;
 
-/* Does the tasks from `begin` up to `end`. `scratch` is this thread's own, aligned to 64 bytes. */
+/* Does the tasks from `begin` up to `end`. `scratch` is this thread's own, aligned to 64 bytes, and keeps its
+   contents between the calls of one job. Its first 64 bytes are zero when a job starts, so a kernel can keep a
+   tag there that says what the rest holds. */
 typedef void aotc_work(const void *closure, int64_t begin, int64_t end, void *scratch);
 
 typedef struct aotc_pool aotc_pool;

@@ -14,6 +14,8 @@
 /* A waiting thread spins, then also offers its core to others, and then, if it is a worker, sleeps. */
 enum { YIELD_AFTER_NS = 20 * 1000, SLEEP_AFTER_NS = 1000 * 1000 };
 
+enum { TAG_BYTES = 64 }; /* of scratch, zero when a job starts */
+
 enum { IDLE, ASLEEP, POSTED, BUSY, DISMISSED };
 
 typedef struct thread_pool thread_pool;
@@ -45,6 +47,7 @@ struct thread_pool {
 static void do_tasks(worker *self) {
     thread_pool *pool = self->pool;
     int64_t grain = pool->grain;
+    memset(self->scratch, 0, TAG_BYTES);
     for (int32_t i = 0; i < pool->sharers; i++) {
         worker *owner = &pool->workers[(self - pool->workers + i) % pool->sharers];
         int64_t begin = atomic_load_explicit(&owner->next, memory_order_relaxed);
@@ -116,12 +119,13 @@ static int run_job(aotc_pool *interface, aotc_work *work, const void *closure, i
     worker *workers = pool->workers;
     if (tasks <= 0) return AOTC_OK;
     if (grain < 1) grain = 1;
+    if (scratch_bytes < TAG_BYTES) scratch_bytes = TAG_BYTES;
     int32_t sharers = pool->running;
     if (tasks / grain < sharers) sharers = tasks < grain ? 1 : (int32_t)(tasks / grain);
     for (int32_t i = 0; i < sharers; i++)
         if (workers[i].scratch_bytes < scratch_bytes) AOTC_TRY(grow_scratch(&workers[i], scratch_bytes));
     if (sharers == 1) {
-        work(closure, 0, tasks, workers[0].scratch);
+        work(closure, 0, tasks, memset(workers[0].scratch, 0, TAG_BYTES));
         return AOTC_OK;
     }
 

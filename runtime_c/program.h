@@ -23,11 +23,12 @@ typedef struct aotc_run {
     /* A word of device memory, 0 at first. A kernel that meets a bad index stores 1 + the number of one of
        the program's faults here, and carries on safely; the run then fails with that fault's message. */
     int32_t *fault;
+    int64_t number; /* how many runs this context has done before */
 } aotc_run;
 
 /* Makes the context's block number `block` hold `bytes` of device memory (0 is allowed), aligned to 256, and
    gives its address. It keeps its first `keep` bytes if it has to move. Blocks outlive the run, so a repeated
-   run allocates nothing. */
+   run allocates nothing, and grow by half or more, so appending takes linear time. */
 aotc_status aotc_reserve(aotc_run *run, int32_t block, int64_t bytes, int64_t keep, void **address);
 
 /* Declares the shape of an output, once a run, and gives the device memory to compute it in. */

@@ -151,6 +151,7 @@ static aotc_status run_locked(aotc_context *context) {
     uint64_t float_mode = aotc_enter_float_mode();
     aotc_status status = compute(context);
     aotc_leave_float_mode(float_mode);
+    context->run.number++;
     context->backend->leave(context);
     return status ? status : aotc_outputs_finish(context);
 }

@@ -35,6 +35,7 @@ class Manifest:
     arch: str
     targets: Sequence[str]
     gpu_targets: Sequence[str]
+    precision: str
     library: str  # a path in the bundle, as is the next
     weights: str | None  # None where the library holds them
     signature: Signature

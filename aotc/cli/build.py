@@ -25,6 +25,7 @@ def build(
     inputs: Annotated[
         Path | None, Option(metavar="FILE.npz", help="Typical inputs to optimize for. They fix no size.")
     ] = None,
+    precision: options.Precision = None,
     static: Annotated[bool, Option("--static", help="Makes a static library.")] = False,
     external_weights: options.ExternalWeights = False,
 ) -> None:
@@ -51,6 +52,7 @@ def build(
             shapes=options.parse_shapes(shapes),
             constants=parse_constants(constants),
             inputs=read_arrays(inputs) if inputs else None,
+            precision=precision or "full",
             static=static,
             external_weights=external_weights,
             progress=progress,

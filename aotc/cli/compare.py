@@ -35,6 +35,7 @@ def compare(
     dims: options.Dims = None,
     shapes: options.Shapes = None,
     constants: options.Constants = None,
+    precision: options.Precision = None,
     external_weights: options.ExternalWeights = False,
 ) -> None:
     """Checks a bundle's results and speed against onnxruntime's.
@@ -56,9 +57,9 @@ def compare(
     )
     given = read_arrays(inputs) if inputs else None
     if bundle:
-        if name or external_weights or len(targets or ()) > 1:
+        if name or precision or external_weights or len(targets or ()) > 1:
             raise aotc.Error(
-                "--name, --external-weights and several targets are for a build, not for a BUNDLE"
+                "--name, --precision, --external-weights and several targets are for a build, not for a BUNDLE"
             )
         model = open_bundle(bundle, threads, device, targets[0] if targets else None, emulate)
         feeds = choose_inputs(model.manifest.signature, given, sizes, fixed_shapes)
@@ -74,6 +75,7 @@ def compare(
                     shapes=fixed_shapes,
                     constants=values,
                     inputs=given,
+                    precision=precision or "full",
                     external_weights=external_weights,
                     progress=progress,
                 )
@@ -96,7 +98,9 @@ def compare(
 def _print_text(result: "Comparison", model: "aotc.Model", emulate: bool) -> None:
     from aotc.bundle.naming import format_shape
 
-    rows = [("output", "shape", "error", "tolerance", "")]
+    rows = [
+        ("output", "shape", "L2 error" if model.manifest.precision == "half" else "error", "tolerance", "")
+    ]
     for verdict in result.verdicts:
         word = "ok" if verdict.matches else f"differs{': ' if verdict.problem else ''}{verdict.problem}"
         rows.append(
@@ -129,6 +133,7 @@ def _print_json(result: "Comparison", model: "aotc.Model", emulate: bool) -> Non
     report = {
         "match": result.matches,
         "target": model.target,
+        "precision": model.manifest.precision,
         "emulated": emulate,
         "threads": model.threads,
         "outputs": [

@@ -22,6 +22,10 @@ Shapes = Annotated[list[str] | None, Option("--shape", metavar="INPUT=1x3x224x22
 Constants = Annotated[
     list[str] | None, Option("--const", metavar="INPUT=VALUE|FILE.npy", help="Builds an input's value in.")
 ]
+Precision = Annotated[
+    str | None,
+    Option("--precision", metavar="full|half", help="half allows 16-bit arithmetic. Default: full."),
+]
 ExternalWeights = Annotated[
     bool, Option("--external-weights", help="Keeps the weights in a file beside the library.")
 ]

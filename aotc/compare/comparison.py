@@ -53,7 +53,9 @@ def compare(
     progress("Running the bundle", 0, 1)
     actual = dict(zip(names, model.run(None, own_feeds), strict=True))
     progress("Comparing", 0, 1)
-    verdicts = judge(model_path, all_feeds, actual, reference.run(session, all_feeds))
+    verdicts = judge(
+        model_path, all_feeds, actual, reference.run(session, all_feeds), model.manifest.precision
+    )
     if not seconds:
         return Comparison(verdicts, None)
     progress("Timing", 0, 1)

@@ -3,7 +3,7 @@
 import math
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,10 @@ from aotc.bundle.naming import format_shape
 from aotc.compare import reference
 
 Arrays = Mapping[str, NDArray[Any]]
+Norm = Callable[[NDArray[Any]], float]
 
 FLOAT_TOLERANCE = 1e-4
+HALF_TOLERANCE = 1e-2
 SENSITIVITY_FACTOR = 4
 
 
@@ -26,7 +28,7 @@ SENSITIVITY_FACTOR = 4
 class Verdict:
     name: str
     shape: tuple[int, ...]
-    error: float  # the largest difference, over the reference's largest value
+    error: float  # the norm of the difference, over the reference's
     tolerance: float
     problem: str = ""  # a difference that no figure measures; the error is then infinite
 
@@ -36,46 +38,61 @@ class Verdict:
 
 
 def judge(
-    model_path: str | os.PathLike[str], feeds: Arrays, actual: Arrays, expected: Arrays
+    model_path: str | os.PathLike[str],
+    feeds: Arrays,
+    actual: Arrays,
+    expected: Arrays,
+    precision: str = "full",
 ) -> list[Verdict]:
     """A verdict on each output, given what the bundle and onnxruntime made of `feeds`.
 
     An output may differ by its type's tolerance or, if that is more, by four times what onnxruntime's own
-    moves when the weights are nudged.
+    moves when the weights are nudged. At half precision the measure is the L2 norm, not the largest value.
     """
-    verdicts = [_first_verdict(name, actual[name], expected[name]) for name in expected]
+    norm, floor = (_l2_norm, HALF_TOLERANCE) if precision == "half" else (_largest, FLOAT_TOLERANCE)
+    verdicts = [_first_verdict(name, actual[name], expected[name], norm, floor) for name in expected]
     if all(verdict.matches or verdict.problem for verdict in verdicts):
         return verdicts
     from aotc.compare.nudging import write_nudged  # imports onnx, which few comparisons need
 
     with tempfile.TemporaryDirectory() as folder:
         nudged = reference.run(reference.session(write_nudged(model_path, Path(folder)), threads=1), feeds)
-    return [_allow_for(verdict, nudged[verdict.name], expected[verdict.name]) for verdict in verdicts]
+    return [_allow_for(verdict, nudged[verdict.name], expected[verdict.name], norm) for verdict in verdicts]
 
 
-def relative_error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
-    """The largest difference over the largest expected value, where both are finite."""
+def _largest(values: NDArray[Any]) -> float:
+    return float(np.abs(values).max(initial=0))
+
+
+def _l2_norm(values: NDArray[Any]) -> float:
+    return float(np.linalg.norm(values))
+
+
+def relative_error(actual: NDArray[Any], expected: NDArray[Any], norm: Norm = _largest) -> float:
+    """The norm of the difference over that of the expected values, where both are finite."""
     if is_exact(expected.dtype) and np.array_equal(actual, expected):
         return 0.0
     ours, theirs = _widen(actual), _widen(expected)
     finite = np.isfinite(ours) & np.isfinite(theirs)
-    difference = float(np.abs(ours[finite] - theirs[finite]).max(initial=0))
+    difference = norm(ours[finite] - theirs[finite])
     if is_exact(expected.dtype):
         difference = max(difference, 1.0)  # float64 cannot tell the largest integers apart
-    return difference / (float(np.abs(theirs[finite]).max(initial=0)) or 1.0)
+    return difference / (norm(theirs[finite]) or 1.0)
 
 
-def _first_verdict(name: str, actual: NDArray[Any], expected: NDArray[Any]) -> Verdict:
+def _first_verdict(
+    name: str, actual: NDArray[Any], expected: NDArray[Any], norm: Norm, floor: float
+) -> Verdict:
     problem = _problem(actual, expected)
-    error = math.inf if problem else relative_error(actual, expected)
-    return Verdict(name, actual.shape, error, _tolerance(expected.dtype), problem)
+    error = math.inf if problem else relative_error(actual, expected, norm)
+    return Verdict(name, actual.shape, error, _tolerance(expected.dtype, floor), problem)
 
 
-def _tolerance(dtype: np.dtype[Any]) -> float:
+def _tolerance(dtype: np.dtype[Any], floor: float) -> float:
     if is_exact(dtype):
         return 0.0
     ulp = float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
-    return max(FLOAT_TOLERANCE, 2 * ulp)
+    return max(floor, 2 * ulp)
 
 
 def _problem(actual: NDArray[Any], expected: NDArray[Any]) -> str:
@@ -90,8 +107,8 @@ def _problem(actual: NDArray[Any], expected: NDArray[Any]) -> str:
     return ""
 
 
-def _allow_for(verdict: Verdict, nudged: NDArray[Any], expected: NDArray[Any]) -> Verdict:
-    movement = relative_error(nudged, expected) if nudged.shape == expected.shape else 0.0
+def _allow_for(verdict: Verdict, nudged: NDArray[Any], expected: NDArray[Any], norm: Norm) -> Verdict:
+    movement = relative_error(nudged, expected, norm) if nudged.shape == expected.shape else 0.0
     return replace(verdict, tolerance=max(verdict.tolerance, SENSITIVITY_FACTOR * movement))
 
 

@@ -43,6 +43,15 @@ def test_verdicts(tmp_path, change, matches, problem):
     assert verdict.matches == matches and problem in verdict.problem
 
 
+def test_half_precision_is_judged_by_the_l2_norm(tmp_path):
+    path = write_model(tmp_path / "same.onnx", "g (float[400] x) => (float[400] y) { y = Abs(x) }")
+    ones = np.ones(400, np.float32)
+    for spike, matches in ((0.1, True), (0.3, False)):
+        actual = ones + np.eye(400, dtype=np.float32)[0] * np.float32(spike)
+        (verdict,) = judge(path, {"x": ones}, {"y": actual}, {"y": ones}, "half")
+        assert verdict.error == pytest.approx(spike / 20) and verdict.matches == matches
+
+
 def test_a_model_that_magnifies_rounding_gets_more_room(tmp_path):
     path = write_model(
         tmp_path / "cancels.onnx", "g (float[8, 4] x) => (float[8, 4] y) { y = Sub(x, w) }", w=WEIGHTS
