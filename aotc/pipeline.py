@@ -7,11 +7,13 @@ from pathlib import Path
 import onnx
 
 from aotc.bundle.naming import c_identifier
-from aotc.bundle.packing import write_bundle
+from aotc.bundle.packing import check_request, write_bundle
+from aotc.errors import Error
 from aotc.frontend import Specialization, import_model
 from aotc.ir import Graph
 from aotc.ir.dtypes import Array
 from aotc.passes.layout import choose_layouts
+from aotc.passes.precision import halve_products, quantize_products
 from aotc.passes.scales import fold_scales
 from aotc.progress import Progress, silent
 from aotc.targets import catalog
@@ -21,6 +23,7 @@ from aotc.targets.gpu.backend import GpuBackend
 
 # These suit every target. Each backend's `plan` has the rest.
 PASSES = (choose_layouts, fold_scales)
+PRECISIONS = ("full", "half")
 
 
 def build(
@@ -34,6 +37,7 @@ def build(
     shapes: Mapping[str, Sequence[int]] | None = None,
     constants: Mapping[str, Array] | None = None,
     inputs: Mapping[str, Array] | None = None,
+    precision: str = "full",
     static: bool = False,
     external_weights: bool = False,
     progress: Progress = silent,
@@ -41,16 +45,30 @@ def build(
     """Compiles a model into a bundle, and returns the bundle's folder."""
     targets = catalog.resolve(target, os)
     name = name or c_identifier("model" if isinstance(model, onnx.ModelProto) else Path(model).stem)
+    folder = Path(output or f"{name}.aotc")
+    check_request(folder, name, os)
+    if precision not in PRECISIONS:
+        raise Error(f'there is no precision "{precision}"\n  The precisions are {" and ".join(PRECISIONS)}.')
 
     progress("Importing the model", 0, 1)
     typical = {input_name: array.shape for input_name, array in (inputs or {}).items()}
     graph, signature = import_model(model, Specialization(dims or {}, shapes or {}, constants or {}, typical))
     graph = optimize(graph, progress)
-    programs = [build_program(graph, backend_for(each), progress) for each in targets]
+    programs = [
+        build_program(at_precision(graph, each, precision), backend_for(each), progress) for each in targets
+    ]
 
-    folder = Path(output or f"{name}.aotc")
-    options = {"static": static, "external_weights": external_weights}
-    return write_bundle(folder, name, signature, programs, os=os, progress=progress, **options)
+    return write_bundle(
+        folder,
+        name,
+        signature,
+        programs,
+        os=os,
+        precision=precision,
+        static=static,
+        external_weights=external_weights,
+        progress=progress,
+    )
 
 
 def optimize(graph: Graph, progress: Progress = silent) -> Graph:
@@ -58,6 +76,13 @@ def optimize(graph: Graph, progress: Progress = silent) -> Graph:
         progress("Optimizing the graph", done, len(PASSES))
         graph = run_pass(graph)
     return graph
+
+
+def at_precision(graph: Graph, target: catalog.Target, precision: str) -> Graph:
+    """A GPU's fastest 16-bit arithmetic is fp16, and a processor's is integer."""
+    if precision == "full":
+        return graph
+    return quantize_products(graph) if isinstance(target, catalog.Cpu) else halve_products(graph)
 
 
 def backend_for(target: catalog.Target) -> Backend:

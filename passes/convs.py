@@ -56,7 +56,7 @@ def _as_product(x: Tensor, w: Tensor, y: Tensor, op: prim.Conv) -> Tensor:
     rows, window, channels = y.shape[:-1], w.shape[:rank], w.shape[-2]
     patches = windows(x, window, rows[1:], op)
     if op.groups == 1:
-        return ops.contract(patches, w)
+        return ops.emit(prim.MatMul((), op.approximate), [patches, w], y.dtype, y.shape)
     per_group = sym.floordiv(y.shape[-1], op.groups)
     if channels == 1:  # no sum over channels: too thin for a product
         terms = ops.view(
@@ -67,7 +67,8 @@ def _as_product(x: Tensor, w: Tensor, y: Tensor, op: prim.Conv) -> Tensor:
         return total.astype(y.dtype)
     grouped = ops.moveaxis(patches.reshape(*rows, *window, op.groups, channels), -2, rank + 1)
     filters = ops.moveaxis(w.reshape(*window, channels, op.groups, per_group), -2, 0)
-    return ops.contract(grouped, filters, [rank + 1]).reshape(*y.shape)
+    product = prim.MatMul((rank + 1,), op.approximate)
+    return ops.emit(product, [grouped, filters], y.dtype, (*rows, op.groups, per_group)).reshape(*y.shape)
 
 
 def _padded(x: Tensor, w: Tensor, y: Tensor, op: prim.Conv) -> Tensor:

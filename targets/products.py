@@ -61,7 +61,7 @@ class Product:
         [self.node] = group.anchors
         assert isinstance(self.node.op, prim.MatMul)
         self.a, self.b = self.node.inputs
-        self.batch_axes = self.node.op.batch
+        self.batch_axes, self.is_approximate = self.node.op.batch, self.node.op.approximate
         leading = self.node.shape[:-1]
         self.batch_shape: Shape = tuple(leading[axis] for axis in self.batch_axes)
         self.row_shape: Shape = tuple(n for axis, n in enumerate(leading) if axis not in self.batch_axes)

@@ -1,6 +1,8 @@
 """Turns a template and a printer into a kernel."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,18 @@ def render_kernel(template: str, **context: Any) -> Kernel:
     kind = Path(template).name.partition(".")[0]
     symbol = f"aotc_{kind}_{digest([source, *headers().values()])[:12]}"
     return Kernel(symbol, kind, source.replace(_PLACEHOLDER, symbol))
+
+
+def tagged(launch: Launch, flags: Sequence[str]) -> Launch:
+    """With symbols that tell it apart from the same source compiled with other flags."""
+
+    def rename(text: str) -> str:
+        return re.sub(r"\b(aotc_[a-z_]+_)([0-9a-f]{12})", lambda m: m[1] + digest([m[2], *flags])[:12], text)
+
+    kernel, *helpers = (
+        Kernel(rename(k.symbol), k.kind, rename(k.source)) for k in (launch.kernel, *launch.helpers)
+    )
+    return replace(launch, kernel=kernel, helpers=tuple(helpers))
 
 
 def indented(source: str) -> str:

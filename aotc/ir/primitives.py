@@ -128,10 +128,12 @@ class Reduce(Primitive):
 class MatMul(Primitive):
     """`y[*rows, n] = sum(a[*rows, *k] * b[*rows[batch], *k, n] for k)`.
 
-    `batch` lists the axes of the result on which `b` depends too. 8-bit operands give 32-bit sums.
+    `batch` lists the axes of the result on which `b` depends too. 8-bit operands give 32-bit sums,
+    and fp16 ones may give fp32.
     """
 
     batch: tuple[int, ...] = ()
+    approximate: bool = False  # the kernel may round the operands to 16 bits
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,7 @@ class Conv(Primitive):
     dilations: tuple[int, ...]
     pads: tuple[Dim, ...]  # before each axis; the node's shape implies those after
     groups: int = 1
+    approximate: bool = False  # as in `MatMul`
 
 
 @dataclass(frozen=True)

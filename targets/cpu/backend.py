@@ -16,7 +16,7 @@ from aotc.targets.catalog import Cpu
 from aotc.targets.chains import merge_chains
 from aotc.targets.cpu import attention, depthwise, generic, matmul, winograd
 from aotc.targets.kernel import Kernel, Launch
-from aotc.targets.rendering import C_FLAGS, headers
+from aotc.targets.rendering import C_FLAGS, headers, tagged
 from aotc.targets.toolchain import run_cached
 
 
@@ -33,6 +33,9 @@ class CpuBackend:
         return depthwise.applies(conv) or winograd.default_schedule(self.target, conv) is not None
 
     def lower(self, group: Group) -> list[Launch]:
+        return [tagged(launch, self.target.flags) for launch in self._launches(group)]
+
+    def _launches(self, group: Group) -> list[Launch]:
         if isinstance(group, Attention):
             return [attention.lower(self.target, group)]
         match group.anchors[0].op if group.anchors else None:
@@ -46,7 +49,7 @@ class CpuBackend:
                 ]
             case prim.Reduce():
                 return [generic.reduction(self.target, group)]
-        return plain.lower(group, generic.each_task, self.lower)
+        return plain.lower(group, generic.each_task, self._launches)
 
     def compile(self, kernel: Kernel) -> Path:
         arguments = ["clang", *self.target.flags, *C_FLAGS, "-c", "kernel.c"]

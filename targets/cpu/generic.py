@@ -24,10 +24,6 @@ class RowPasses:
         self.reduction, self.row, self.nest, self.lanes = reduction, row, nest, _lanes(cpu)
         self.position = indexing.flatten(nest.index(), nest.shape)
         self.kept = [x for each in reduction.passes for x in each.keeps]
-        # Several sums at once hide their latency, but leave a longer tail to be done one by one.
-        is_long = sym.estimate(nest.inner) >= 64 * self.lanes
-        whole = (n for n in (4, 2) if is_long or sym.mod(nest.inner, n * self.lanes) == 0)
-        self.vectors = next(whole, 1)
 
     def scratch(self, code: Printer) -> list[Scratch]:
         length = code.dim(self.reduction.length)

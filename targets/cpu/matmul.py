@@ -6,12 +6,13 @@ from functools import cached_property
 
 from aotc.ir import indexing
 from aotc.ir import symbolic as sym
-from aotc.ir.dtypes import FLOAT16, FLOAT32
+from aotc.ir.dtypes import FLOAT16, FLOAT32, INT32, DType
 from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets.catalog import Cpu
+from aotc.targets.cpu.quantized import can_quantize, quantize
 from aotc.targets.cpu.scratch import Scratch
-from aotc.targets.cpu.tiles import BFLOAT16, Tile, choose_tile, tile_function, widens_in_registers
+from aotc.targets.cpu.tiles import BFLOAT16, INT16, Tile, choose_tile, tile_function, widens_in_registers
 from aotc.targets.kernel import Launch, Weight
 from aotc.targets.printer import Access, Printer
 from aotc.targets.products import Product
@@ -30,19 +31,44 @@ class MatmulSchedule:
     least_rows: int
     most_rows: int
     piece_bytes: int  # how much of a panel the tiles of a block use before going on
+    strip_panels: int  # how many panels the epilogue waits for
 
 
 def default_schedule(cpu: Cpu, p: Product) -> MatmulSchedule:
-    right = p.b.dtype if p.b.dtype.itemsize == 1 else p.dtype
-    if p.has_weights and p.dtype == FLOAT32:
-        is_worth_checking = sym.estimate(p.rows) < _MEMORY_BOUND_ROWS or p.weights_dtype != FLOAT32
-        narrow = (t for t in (BFLOAT16, FLOAT16) if is_worth_checking and widens_in_registers(cpu, t))
-        right = next((t for t in narrow if p.weights_fit(t)), FLOAT32)
-    tile = choose_tile(cpu, p.a.dtype, right, p.rows, p.columns)
+    tile = choose_tile(cpu, *_operand_types(cpu, p), p.rows, p.columns)
+    piece_bytes = K("PB", 64) * 1024
     if p.has_weights and sym.estimate(p.depth * p.columns) * tile.stored.itemsize <= K("SW", 1100) * 1024:
         # The weights stay in cache, so short blocks cost nothing, and go through the output in order.
-        return MatmulSchedule(tile, 16 * 1024, K("LR", 4) * tile.rows, 8 * tile.rows, K("PB", 64) * 1024)
-    return MatmulSchedule(tile, K("BB", 256) * 1024, K("LR2", 22) * tile.rows, 512, K("PB", 64) * 1024)
+        strip = _strip_panels(p, tile, K("S1", 256))
+        return MatmulSchedule(tile, 0, K("LR", 24), K("LR", 24), piece_bytes, strip)
+    return MatmulSchedule(
+        tile, K("BB", 256) * 1024, K("LR2", 132), 264, piece_bytes, _strip_panels(p, tile, K("S2", 96))
+    )
+
+
+def _operand_types(cpu: Cpu, p: Product) -> tuple[DType, DType, DType]:
+    """Those in which the left operand and the right are multiplied, and that of the sums."""
+    if p.dtype != FLOAT32 or not p.has_weights:
+        return p.a.dtype, p.b.dtype if p.b.dtype.itemsize == 1 else p.dtype, p.dtype
+    is_memory_bound = sym.estimate(p.rows) < _MEMORY_BOUND_ROWS
+    if is_memory_bound or p.weights_dtype != FLOAT32:
+        for narrow in (BFLOAT16, FLOAT16):
+            if widens_in_registers(cpu, narrow) and p.weights_fit(narrow):
+                return FLOAT32, narrow, FLOAT32
+    if p.is_approximate and cpu.arch == "x86_64" and can_quantize(p):
+        return INT16, INT16, INT32
+    return FLOAT32, FLOAT32, FLOAT32
+
+
+def _strip_panels(p: Product, tile: Tile, most_columns: int) -> int:
+    """Strips are best if equal, and a whole number of the epilogue's four vectors."""
+    panels = max(sym.estimate(sym.ceildiv(p.columns, tile.columns)), 1)
+
+    def merit(count: int) -> float:
+        return min(count, 3) * (panels % count == 0) + 2 * (count * tile.vectors % 4 == 0) + count / 4
+
+    most = max(most_columns // tile.columns, 1)
+    return panels if panels <= most and isinstance(p.columns, int) else max(range(1, most + 1), key=merit)
 
 
 class Gemm:
@@ -59,7 +85,9 @@ class Gemm:
             sym.index, ("batch", "row", "column"), (p.batches, p.rows, p.columns)
         )
         self.panels = sym.ceildiv(p.columns, tile.columns)
-        self.has_whole_panels = sym.mod(p.columns, tile.columns) == 0
+        self.strip = schedule.strip_panels * tile.columns
+        self.sums_stride = -(-self.strip // 16) * 16 | 16  # an odd number of cache lines
+        self.quantized = quantize(p, tile) if tile.dtype != p.dtype else None
         self.padded_depth = sym.ceildiv(p.depth, tile.pack) * tile.pack
 
         runs = None if has_left else p.runs
@@ -77,6 +105,8 @@ class Gemm:
 
     @cached_property
     def weights(self) -> Weight | None:
+        if self.quantized:
+            return self.quantized.integers
         layout = (self.tile.columns, self.tile.pack, self.tile.stored)
         return self.product.packed_weights(layout, self.tile.panels) if self.product.has_weights else None
 
@@ -107,19 +137,15 @@ class Gemm:
         printer.store(p.output_index(self.batch, self.row, self.column), {p.node: "sum"})
         if printer.checks_indices or printer.conditions or sym.estimate(p.node.nbytes) < K("PF", 128) * 1024:
             return []
-        return [
-            a
-            for a in printer.accesses
-            if indexing.stride(a.offset, self.column) == 1 and sym.depends(a.offset, self.row)
-        ]
+        *read, written = printer.accesses
+        steps = [indexing.stride(written.offset, variable) for variable in (self.row, self.column)]
+        alike = [a for a in read if a.offset == written.offset and a.tensor.dtype == written.tensor.dtype]
+        return [*alike[:1], written] if steps[0] is not None and steps[1] == 1 else []
 
     def scratch(self, code: Printer, panels: Dim) -> list[Scratch]:
         """With room for that many panels of a right operand that is not a weight."""
         tile, depth = self.tile, code.operand(self.padded_depth)
-        arrays = [
-            ("const void *", "runs", f"{code.operand(self.taps)} * plan.block_rows"),
-            (tile.type, "sums", f"plan.block_rows * {tile.columns}"),
-        ]
+        arrays = [("const void *", "runs", f"{code.operand(self.taps)} * plan.block_rows")]
         if self.is_padded:
             arrays.append((tile.left_type, "padding", code.dim(self.length * tile.pack)))
         if not self.runs and not self._has_left:
@@ -132,6 +158,9 @@ class Gemm:
                     f"({code.operand(panels)} * {depth} + 3) * {tile.columns}",
                 )
             )
+        if self.quantized:
+            lengths = {"exact": depth, "row_scales": "plan.block_rows", "restored": str(self.strip)}
+            arrays += [("float", name, length) for name, length in lengths.items()]
         if self.transposes:
             arrays.append(("float", "upright", f"round_up({depth}, 4) * {tile.columns}"))
         return [(c_type, self.name + name, length) for c_type, name, length in arrays]

@@ -84,30 +84,31 @@ class Tile:
         return np.ascontiguousarray(np.moveaxis(cut, (-2, -3), (-4, -1)))
 
 
-def tiles_for(cpu: Cpu, left: DType, right: DType) -> list[Tile]:
+def tiles_for(cpu: Cpu, left: DType, right: DType, sums: DType) -> list[Tile]:
     """Every tile for such operands whose sums, one row of the panel and one broadcast fit in the registers."""
-    kind = _kind_of_tile(cpu, left, right)
+    kind = _kind_of_tile(cpu, left, right, sums)
     is_fused = "sum +" not in kind.instruction and ("fma" in cpu.features or cpu.arch != "x86_64")
     spare = 1 if is_fused else 2  # a product needs a register too
     rows = {vectors: (cpu.vector_registers - vectors - spare) // vectors for vectors in (1, 2, 3, 4)}
     return [replace(kind, rows=min(n, _MOST_ROWS), vectors=vectors) for vectors, n in rows.items() if n >= 4]
 
 
-def choose_tile(cpu: Cpu, left: DType, right: DType, rows: Dim, columns: Dim) -> Tile:
+def choose_tile(cpu: Cpu, left: DType, right: DType, sums: DType, rows: Dim, columns: Dim) -> Tile:
     """An open number of rows is taken to be large, so that the one packing of the weights suits any."""
     many = rows if isinstance(rows, int) else max(sym.estimate(rows), 48)
-    return min(tiles_for(cpu, left, right), key=lambda tile: tile.cycles(many, max(sym.estimate(columns), 1)))
+    return min(
+        tiles_for(cpu, left, right, sums), key=lambda tile: tile.cycles(many, max(sym.estimate(columns), 1))
+    )
 
 
 def widens_in_registers(cpu: Cpu, dtype: DType) -> bool:
     return dtype == BFLOAT16 or (dtype == FLOAT16 and ("f16c" in cpu.features or cpu.arch != "x86_64"))
 
 
-def _kind_of_tile(cpu: Cpu, left: DType, right: DType) -> Tile:
-    if not (dtypes.is_integer(left) and left.itemsize == 1):
-        wide = dtypes.arithmetic(left)
-        stored = right if widens_in_registers(cpu, right) else wide
-        return Tile(0, 0, cpu.vector_bytes // wide.itemsize, wide, wide, stored)
+def _kind_of_tile(cpu: Cpu, left: DType, right: DType, sums: DType) -> Tile:
+    if sums != INT32 or left == INT32:
+        stored = right if widens_in_registers(cpu, right) else sums
+        return Tile(0, 0, cpu.vector_bytes // sums.itemsize, sums, sums, stored)
     left, right = dtypes.arithmetic(left), dtypes.arithmetic(right)
     lanes, bits = cpu.vector_bytes // 4, cpu.vector_bytes * 8
     if cpu.arch != "x86_64":
@@ -115,6 +116,10 @@ def _kind_of_tile(cpu: Cpu, left: DType, right: DType) -> Tile:
     if ("avx512vnni" if bits == 512 else "avxvnni") in cpu.features and (left, right) == (UINT8, INT8):
         quads = f"(vector)__builtin_ia32_vpdpbusd{bits}(sum, (u8)left, (i8)right)"
         return Tile(0, 0, lanes, INT32, UINT8, INT8, quads)
+    if ("avx512vnni" if bits == 512 else "avxvnni") in cpu.features:
+        return Tile(
+            0, 0, lanes, INT32, INT16, right, f"__builtin_ia32_vpdpwssd{bits}(sum, (i16)left, (i16)right)"
+        )
     # Pairs of 16 bits. The instruction for pairs of bytes is no faster overall, and saturates.
     return Tile(
         0, 0, lanes, INT32, INT16, right, f"sum + __builtin_ia32_pmaddwd{bits}((i16)left, (i16)right)"

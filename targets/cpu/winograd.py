@@ -61,14 +61,14 @@ def default_schedule(cpu: Cpu, conv: Tensor) -> WinogradSchedule | None:
     ]
     best = min(candidates, key=lambda schedule: _cycles(image, schedule), default=None)
     pixels = sym.estimate(image.images * image.height * image.width)
-    plain = choose_tile(cpu, FLOAT32, FLOAT32, pixels, image.outputs).cycles(pixels, image.outputs)
+    plain = choose_tile(cpu, FLOAT32, FLOAT32, FLOAT32, pixels, image.outputs).cycles(pixels, image.outputs)
     plain = plain * image.channels * np.prod(image.window) + _wait(sym.estimate(w.nbytes))
     is_faster = best and _cycles(image, best) < 0.9 * plain
     return best if is_faster and np.isfinite(evaluate.constant_value(w)).all() else None
 
 
 def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> WinogradSchedule:
-    tile = choose_tile(cpu, FLOAT32, FLOAT32, sym.estimate(_patches(image, y, x)), image.outputs)
+    tile = choose_tile(cpu, FLOAT32, FLOAT32, FLOAT32, sym.estimate(_patches(image, y, x)), image.outputs)
     point_bytes = y.points * x.points * image.channels * 4
     if point_bytes * image.outputs > _MOST_STORED_BYTES:
         piece = next(n for n in range(256, 0, -1) if image.channels % n == 0)

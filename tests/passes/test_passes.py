@@ -32,7 +32,8 @@ def test_transposes_cancel_between_convolutions():
         return conv(ops.concat([y * gate, y], 1), 8, (1, 1)).mean((2, 3))
 
     groups = planned(trace(block, ["n", 16, "h", "w"], n=1), n=2, h=5, w=4)
-    assert [group.output.shape[-1] for group in groups] == [16, 16, 16, 16, 32, 8, 8]
+    assert [functions(group) for group in groups].count(["copy"]) == 1  # of the input
+    assert len(groups) == 7
 
 
 def test_batch_normalization_folds_into_the_weights():
@@ -40,7 +41,7 @@ def test_batch_normalization_folds_into_the_weights():
         scale, shift = (weights(x, 8, seed=seed)[:, None, None] for seed in (2, 3))
         return ((conv(x, 8, (1, 1)) + shift) * scale - shift).transpose(0, 2, 3, 1)
 
-    [group] = planned(trace(block, [2, 8, 3, 3]))
+    _, group = planned(trace(block, [2, 8, 3, 3]))
     assert functions(group) == ["add"]
 
 
