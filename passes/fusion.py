@@ -124,7 +124,7 @@ def _can_inline(node: Tensor, uses: set[_Use], sizes: dict[Tensor, int]) -> bool
 
 
 def _cost_without_memory(node: Tensor, budget: int) -> float:
-    """The instructions for an element that follows from its position, as a causal mask does; else infinity."""
+    """The instructions for an element that follows from its position, as in a causal mask; else infinity."""
     if isinstance(node.op, prim.Formula | prim.Constant):
         return 0
     if budget < 0 or not isinstance(node.op, prim.View | prim.Elementwise):
@@ -164,7 +164,7 @@ def _claim_epilogues(graph: Graph) -> dict[Tensor, Tensor]:
 
 
 def _epilogue(graph: Graph, anchor: Tensor, taken: dict[Tensor, Tensor]) -> list[Tensor]:
-    """Takes the users in program order, and keeps the longest run after which only its last node is needed."""
+    """Takes the users in program order, and keeps the longest run of which only the last node is needed."""
     claimed: dict[Tensor, None] = {}
     waiting = [(anchor.number, anchor)]
     kept = 1

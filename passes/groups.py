@@ -28,7 +28,7 @@ class Group:
     def anchors(self) -> tuple[Tensor, ...]:
         """The nodes that decide the loops: none, one, or reductions over the same axes.
 
-        What follows an anchor uses its elements at their own row-major offsets, or a reduction's along its rows.
+        What follows an anchor uses its elements at their row-major offsets, or a reduction's along its rows.
         """
         return tuple(node for node in self.nodes if isinstance(node.op, ANCHORS))
 
@@ -47,7 +47,7 @@ class Group:
 
     @property
     def bytes_moved(self) -> int:
-        """At typical sizes, if each operand is read once. A table counts for no more than is gathered from it."""
+        """At typical sizes, if each operand is read once. A table counts for what is gathered from it."""
         gathered = {node.inputs[0]: node for node in self.nodes if isinstance(node.op, prim.Gather)}
         constants = [node for node in self.nodes if isinstance(node.op, prim.Constant)]
         operands = (*self.inputs, *constants, self.output)
@@ -62,7 +62,7 @@ class Group:
 
 @dataclass(frozen=True, eq=False)
 class Chain(Group):
-    """Groups that one kernel runs in turn over shared tiles, so that what they pass on never reaches memory."""
+    """Groups that one kernel runs in turn over shared tiles, so what they pass on stays in cache."""
 
     stages: tuple[Group, ...]
 

@@ -13,7 +13,7 @@ class Lifetime:
 
 
 def assign_slots(buffers: Sequence[Lifetime]) -> list[int]:
-    """A slot for each buffer. The host makes each slot as large as its largest buffer, and puts them end to end.
+    """A slot for each buffer. The host sizes each for its largest buffer, and puts them end to end.
 
     Large buffers go first, so that small ones fill slots that are there anyway.
     """

@@ -1,4 +1,4 @@
-"""Recognizes attention by its structure: a product, reductions along its rows, and a product with those rows."""
+"""Recognizes attention: a product, reductions along its rows, and a product with those rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from aotc.targets.reductions import Reduction
 
 @dataclass(frozen=True, eq=False)
 class Attention(Chain):
-    """Scales, masks and biases are in the epilogue of `scores` or the prologue of `weights`; grouped heads are
+    """Scales and masks are in the epilogue of `scores` or the prologue of `weights`; grouped heads are
     views in the operands. `weights` is usually a softmax, but may be any reductions along the keys."""
 
     @cached_property
@@ -45,7 +45,7 @@ def _anchor_is(group: Group, kind: type[prim.Primitive]) -> bool:
 
 
 def _shares_rows(attention: Attention) -> bool:
-    """Whether each stage reads just the element that the one before wrote for the same batch, query and key."""
+    """Whether each stage reads just what the one before wrote for the same batch, query and key."""
     scores, weights, mix = attention.scores, attention.weights, attention.mix
     same_sizes = (scores.batches, scores.rows, scores.columns) == (mix.batches, mix.rows, mix.depth)
     if (

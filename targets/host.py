@@ -278,20 +278,21 @@ class HostProgram:
     def _lifetimes(self, graph: Graph, steps: Sequence[groups.Step]) -> dict[Buffer, Lifetime]:
         last: dict[Buffer, int] = {x: number for number, step in enumerate(steps) for x in step.inputs}
         last.update(dict.fromkeys(graph.outputs, len(steps)))
-        lifetimes = {}
+        lifetimes: dict[Buffer, Lifetime] = {}
         for number, step in enumerate(steps):
             if isinstance(step, Group):
                 spaces = [
                     a for launch in self._launches[step] for a in launch.arguments if isinstance(a, Workspace)
                 ]
-                for buffer in (step.output, *spaces):
+                buffers: list[Buffer] = [step.output, *spaces]
+                for buffer in buffers:
                     lifetimes[buffer] = Lifetime(
                         number, last.get(buffer, number), sym.estimate(buffer.nbytes)
                     )
         return lifetimes
 
     def _place(self, unplaced: dict[Buffer, Lifetime], step: int) -> None:
-        """If a step's buffers have no place yet, starts a segment: a block for all whose sizes are now known."""
+        """If a step's buffers have no place yet, starts a segment: a block for all of known size."""
         if not unplaced or next(iter(unplaced.values())).first > step:
             return
         sizes = {b: b.shape if isinstance(b, Tensor) else (b.nbytes,) for b in unplaced}

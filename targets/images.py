@@ -22,7 +22,8 @@ class ImageConv:
         self.strides, self.dilations = (1,) * missing + node.op.strides, (1,) * missing + node.op.dilations
         self.pads: tuple[Dim, ...] = (0,) * missing + node.op.pads
         self.window = (1,) * missing + indexing.typical(self.w.shape[:-2])
-        self.images, self.height, self.width = node.shape[0], *(1,) * missing, *node.shape[1:-1]
+        self.images, self.width = node.shape[0], node.shape[-2]
+        self.height = 1 if missing else node.shape[1]
         self.channels, self.outputs = indexing.typical((self.x.shape[-1], node.shape[-1]))
 
     @staticmethod

@@ -42,7 +42,7 @@ def _copy_first_operand(group: Group, pointwise: Callable[[Group], list[Launch]]
 
 
 def _scatter(group: Group, op: prim.Scatter, each_task: EachTask) -> Launch:
-    """Updates that differ along an axis which they keep in the result cannot collide, so those run at once."""
+    """Updates that differ along an axis which they keep in the result cannot collide, so run at once."""
     node = group.output
     _, updates, *operands = node.inputs
     apart = [axis != 0 and axis in op.index for axis in updates.axes]
@@ -59,6 +59,7 @@ def _scatter(group: Group, op: prim.Scatter, each_task: EachTask) -> Launch:
     value = block.value(updates, index)
     place = printer.element(node, block.positions(node, op.index, operands, index))
     if op.combiner:
-        value = f"({scalars.call(op.combiner, [scalars.widened(place, node.dtype), value], node.dtype, node.dtype)})"
+        both = [scalars.widened(place, node.dtype), value]
+        value = f"({scalars.call(op.combiner, both, node.dtype, node.dtype)})"
     block.emit(f"{place} = {scalars.narrowed(value, node.dtype)};")
     return each_task("templates/scatter.c.j2", printer, tasks, steps * 8, steps=steps, update=str(block))

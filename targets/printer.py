@@ -101,7 +101,7 @@ class Printer:
         return self.dim(value)
 
     def size(self, atom: Atom, wide: bool) -> str:
-        """Something that the host works out. It arrives as `wide_sizeN`, and the kernel narrows it to `sizeN`."""
+        """Something that the host works out. It arrives as `wide_sizeN`, and is narrowed to `sizeN`."""
         name = self.parameter(atom.expr, "wide_size", "int64_t ")
         return name if wide else name.removeprefix("wide_")
 

@@ -139,7 +139,7 @@ class Product:
         return self._stored_right.dtype
 
     def weights_fit(self, dtype: DType) -> bool:
-        """Whether a narrower type holds every weight exactly, as it does in a model that was trained in it."""
+        """Whether a narrower type holds every weight exactly, as in a model that was trained in it."""
         weights = evaluate.constant_value(self._stored_right)
         with np.errstate(all="ignore"):
             pieces = np.array_split(weights, 1 + weights.size // 2**18) if weights.ndim else [weights]

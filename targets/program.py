@@ -24,8 +24,8 @@ class Step:
 @dataclass(frozen=True)
 class Program:
     target: Target
-    # Includes "program.h", and defines `aotc_status AOTC_ENTRY(aotc_run *run)`. The packer defines that macro,
-    # and compiles this for the baseline processor.
+    # Includes "program.h", and defines `aotc_status AOTC_ENTRY(aotc_run *run)`. The packer defines that
+    # macro, and compiles this for the baseline processor.
     host_source: str
     host_headers: Mapping[str, str]  # what else it includes, by file name
     kernel_sources: Mapping[str, str]  # by file name, for reading

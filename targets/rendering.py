@@ -42,7 +42,7 @@ def render_launch(
     helpers: Sequence[Kernel] = (),
     **context: Any,
 ) -> Launch:
-    """The template gets the printer as `code`, its `dim` and `operand` as filters, and its name as `symbol`."""
+    """The template gets the printer as `code`, its `dim` and `operand` as filters, its name as `symbol`."""
     kernel = render_kernel(template, code=printer, threads=threads, helpers=helpers, **context)
     arguments = tuple(parameter.argument for parameter in printer.parameters)
     return Launch(kernel, arguments, when, groups, threads, tuple(helpers))

@@ -48,7 +48,7 @@ def weights(x, *shape, seed=1, dtype=None):
 
 
 def trace(function, *specs, **hints):
-    """A spec is a shape, or a type and a shape. An axis given by name is open, and typically has its `hints`."""
+    """A spec is a shape, or a type and a shape. An axis given by name is open, and typically its hint."""
     builder, bound = Builder(), set()
     for position, spec in enumerate(specs):
         dtype, shape = spec if isinstance(spec, tuple) else (np.float32, spec)

@@ -59,7 +59,7 @@ def compare(
     if bundle:
         if name or precision or external_weights or len(targets or ()) > 1:
             raise aotc.Error(
-                "--name, --precision, --external-weights and several targets are for a build, not for a BUNDLE"
+                "--name, --precision, --external-weights and several targets are for a build, not a BUNDLE"
             )
         model = open_bundle(bundle, threads, device, targets[0] if targets else None, emulate)
         feeds = choose_inputs(model.manifest.signature, given, sizes, fixed_shapes)

@@ -231,7 +231,8 @@ class Builder:
         """The node as given, without simplifying. `key` stands for `op` when looking for a twin."""
         key = (op if key is None else key, tuple(inputs), dtype, tuple(shape))
         for _, known in reversed(self._scopes):
-            if twin := known.get(key):
+            twin: Tensor | None = known.get(key)
+            if twin:
                 return twin
         node = self._scopes[-1][1][key] = Tensor(self, op, tuple(inputs), dtype, tuple(shape))
         self.graph.append(node)

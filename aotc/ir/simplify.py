@@ -145,11 +145,11 @@ def _view(op: prim.View, inputs: Inputs, dtype: DType, shape: Shape) -> Tensor |
         fill = x.op.fill if op.valid == 1 else op.fill
         return ops.emit(prim.View(tuple(index), op.valid * valid, fill), x.inputs, dtype, shape)
     if isinstance(x.op, prim.Concat) and op.valid == 1:
-        axis, index = x.op.axis, op.index
+        axis, place = x.op.axis, op.index
         for part in x.inputs:
-            if sym.within(index[axis], part.shape[axis]) == 1:
-                return ops.view(part, shape, lambda *_, index=index: index)
-            index = ops.replaced(index, axis, index[axis] - part.shape[axis])
+            if sym.within(place[axis], part.shape[axis]) == 1:
+                return ops.view(part, shape, lambda *_, place=place: place)
+            place = ops.replaced(place, axis, place[axis] - part.shape[axis])
     if isinstance(x.op, prim.Constant) and x.rank and op.valid == 1 and scalar(x) is not None:
         return ops.full(x.builder, shape, x.op.array.flat[0], dtype)
     return None

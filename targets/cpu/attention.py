@@ -5,11 +5,13 @@ from aotc.ir import symbolic as sym
 from aotc.targets.attention import Attention
 from aotc.targets.catalog import Cpu
 from aotc.targets.cpu.generic import RowPasses
-from aotc.targets.cpu.matmul import Gemm, K, default_schedule
+from aotc.targets.cpu.matmul import Gemm, default_schedule
 from aotc.targets.kernel import Launch
 from aotc.targets.loops import Nest
 from aotc.targets.printer import Printer
 from aotc.targets.rendering import render_launch
+
+_SCORE_BYTES, _FEWEST_TILES = 32 << 10, 4  # in a block of queries
 
 
 def lower(cpu: Cpu, attention: Attention) -> Launch:
@@ -25,6 +27,6 @@ def lower(cpu: Cpu, attention: Attention) -> Launch:
         qk=qk,
         pv=pv,
         softmax=RowPasses(cpu, weights, row, Nest(weights.reduced_shape, 1, 1, weights.length)),
-        score_bytes=K("SB", 32) * 1024,
-        least_rows=K("AR", 4) * qk.tile.rows,
+        score_bytes=_SCORE_BYTES,
+        least_rows=_FEWEST_TILES * qk.tile.rows,
     )

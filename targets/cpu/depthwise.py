@@ -7,12 +7,12 @@ from aotc.ir import symbolic as sym
 from aotc.passes.convs import is_depthwise
 from aotc.passes.groups import Group
 from aotc.targets.catalog import Cpu
-from aotc.targets.cpu.matmul import K
 from aotc.targets.images import ImageConv
 from aotc.targets.kernel import Launch
 from aotc.targets.printer import Printer
 from aotc.targets.rendering import render_launch
 
+_MOST_CHANNELS, _RING_BYTES = 48, 24 << 10
 _LONGEST_FILTER = 63  # along a row, where it is unrolled
 
 
@@ -41,11 +41,11 @@ def default_schedule(cpu: Cpu, image: ImageConv) -> DepthwiseSchedule:
         max(sym.estimate(image.width), 1),
     )
     pixels = min((8, 7, 6), key=lambda count: -(-width // count) * (count + 1))
-    choices = [n for n in range(K("DC", 48), 0, -8) if n % lanes == 0]
+    choices = [n for n in range(_MOST_CHANNELS, 0, -8) if n % lanes == 0]
     channels = min(choices, key=lambda n: -(-image.outputs // n) * (n + 8 * (n % 16 != 0) + 8))
     # The ring of rows should stay in the first-level cache.
     ring_bytes = image.window[0] * image.strides[1] * channels * 4
-    runs = min(max(K("DR", 24) * 1024 // (ring_bytes * pixels), 2), 16)
+    runs = min(max(_RING_BYTES // (ring_bytes * pixels), 2), 16)
     across = -(-width // (runs * pixels))
     runs = -(-width // (across * pixels)) if isinstance(image.width, int) or across > 1 else runs
     return DepthwiseSchedule(

@@ -1,6 +1,5 @@
 """Matrix products, and the convolutions that were rewritten as such."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +17,11 @@ from aotc.targets.printer import Access, Printer
 from aotc.targets.products import Product
 from aotc.targets.rendering import render_launch
 
-K = lambda n, d: int(os.environ.get(n, d))
+_PIECE_BYTES = 64 << 10
+_CACHED_WEIGHT_BYTES = 1100 << 10
+_SHORT_BLOCK_ROWS, _SHORT_BLOCK_COLUMNS = 24, 256
+_BLOCK_BYTES, _BLOCK_ROWS, _BLOCK_COLUMNS = 256 << 10, 132, 96
+_STREAMED_BYTES = 128 << 10  # a smaller output is in cache anyway
 _SHORTEST_RUN = 8  # anything shorter is gathered into scratch
 _MEMORY_BOUND_ROWS = 32  # with fewer rows than this, a product waits for its weights
 
@@ -36,13 +39,13 @@ class MatmulSchedule:
 
 def default_schedule(cpu: Cpu, p: Product) -> MatmulSchedule:
     tile = choose_tile(cpu, *_operand_types(cpu, p), p.rows, p.columns)
-    piece_bytes = K("PB", 64) * 1024
-    if p.has_weights and sym.estimate(p.depth * p.columns) * tile.stored.itemsize <= K("SW", 1100) * 1024:
+    piece_bytes = _PIECE_BYTES
+    if p.has_weights and sym.estimate(p.depth * p.columns) * tile.stored.itemsize <= _CACHED_WEIGHT_BYTES:
         # The weights stay in cache, so short blocks cost nothing, and go through the output in order.
-        strip = _strip_panels(p, tile, K("S1", 256))
-        return MatmulSchedule(tile, 0, K("LR", 24), K("LR", 24), piece_bytes, strip)
+        strip = _strip_panels(p, tile, _SHORT_BLOCK_COLUMNS)
+        return MatmulSchedule(tile, 0, _SHORT_BLOCK_ROWS, _SHORT_BLOCK_ROWS, piece_bytes, strip)
     return MatmulSchedule(
-        tile, K("BB", 256) * 1024, K("LR2", 132), 264, piece_bytes, _strip_panels(p, tile, K("S2", 96))
+        tile, _BLOCK_BYTES, _BLOCK_ROWS, 2 * _BLOCK_ROWS, piece_bytes, _strip_panels(p, tile, _BLOCK_COLUMNS)
     )
 
 
@@ -112,7 +115,7 @@ class Gemm:
 
     @cached_property
     def piece(self) -> tuple[int, int]:
-        """How many taps, and how much of each, make an even piece of a panel: whole taps, or a part of one."""
+        """How many taps, and how much of each, make an even piece of a panel: whole taps, or part of one."""
         steps, taps = self.schedule.piece_bytes // self.tile.row_bytes, max(sym.estimate(self.taps), 1)
         if not isinstance(self.length, int):
             return 1, steps
@@ -132,10 +135,10 @@ class Gemm:
 
     @cached_property
     def streams(self) -> list[Access]:
-        """What the epilogue reads and writes anew for every element, which is fetched while the tile is multiplied."""
+        """What the epilogue reads and writes anew for every element, and the tile fetches as it works."""
         p, printer = self.product, Printer(self.product.group)
         printer.store(p.output_index(self.batch, self.row, self.column), {p.node: "sum"})
-        if printer.checks_indices or printer.conditions or sym.estimate(p.node.nbytes) < K("PF", 128) * 1024:
+        if printer.checks_indices or printer.conditions or sym.estimate(p.node.nbytes) < _STREAMED_BYTES:
             return []
         *read, written = printer.accesses
         steps = [indexing.stride(written.offset, variable) for variable in (self.row, self.column)]

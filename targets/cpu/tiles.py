@@ -85,7 +85,7 @@ class Tile:
 
 
 def tiles_for(cpu: Cpu, left: DType, right: DType, sums: DType) -> list[Tile]:
-    """Every tile for such operands whose sums, one row of the panel and one broadcast fit in the registers."""
+    """Every such tile whose sums, one row of the panel and one broadcast fit in the registers."""
     kind = _kind_of_tile(cpu, left, right, sums)
     is_fused = "sum +" not in kind.instruction and ("fma" in cpu.features or cpu.arch != "x86_64")
     spare = 1 if is_fused else 2  # a product needs a register too

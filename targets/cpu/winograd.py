@@ -14,7 +14,6 @@ from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets import toom_cook
 from aotc.targets.catalog import Cpu
-from aotc.targets.cpu.matmul import K
 from aotc.targets.cpu.tiles import Tile, choose_tile, tile_function
 from aotc.targets.images import ImageConv
 from aotc.targets.kernel import Kernel, Launch, Weight
@@ -23,11 +22,12 @@ from aotc.targets.products import InPlace
 from aotc.targets.rendering import render_kernel, render_launch
 from aotc.targets.toom_cook import Algorithm
 
-_MOST_AMPLIFICATION = K("AMP", 24)
+_MOST_AMPLIFICATION = 24
 _MOST_POINTS = 36
-_MOST_STORED_BYTES = K("WS", 4) << 20
+_MOST_STORED_BYTES = 4 << 20
 # A patch goes the plain way if an output's rounding error could be this many times that of its plain sum.
-_MOST_ERROR_RATIO = K("UNE", 200)
+_MOST_ERROR_RATIO = 200
+_BLOCK_BYTES, _FEWEST_PATCHES, _STREAMING_PATCHES = 192 << 10, 24, 48
 _BYTES_A_CYCLE = 8  # from memory
 
 
@@ -37,8 +37,8 @@ class WinogradSchedule:
     x: Algorithm
     tile: Tile
     most_patches: int  # in a block
-    # Transformed weights are up to four times the size. Large ones are transformed as they are used, a `piece` of
-    # the input channels at a time, which keeps the bundle small and takes less than reading them from memory.
+    # Transformed weights are up to four times the size. Large ones are transformed as they are used, a
+    # `piece` of the input channels at a time: the bundle stays small, and it beats reading them from memory.
     stores_points: bool
     piece: int
 
@@ -72,10 +72,10 @@ def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> Winogra
     point_bytes = y.points * x.points * image.channels * 4
     if point_bytes * image.outputs > _MOST_STORED_BYTES:
         piece = next(n for n in range(256, 0, -1) if image.channels % n == 0)
-        return WinogradSchedule(y, x, tile, K("WF", 48), stores_points=False, piece=piece)
-    fitting = K("WB", 192) * 1024 // point_bytes // tile.rows * tile.rows
+        return WinogradSchedule(y, x, tile, _STREAMING_PATCHES, stores_points=False, piece=piece)
+    fitting = _BLOCK_BYTES // point_bytes // tile.rows * tile.rows
     return WinogradSchedule(
-        y, x, tile, min(max(fitting, K("WL", 24)), 96), stores_points=True, piece=image.channels
+        y, x, tile, min(max(fitting, _FEWEST_PATCHES), 96), stores_points=True, piece=image.channels
     )
 
 

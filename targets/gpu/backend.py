@@ -22,8 +22,8 @@ from aotc.targets.gpu.rendering import headers
 from aotc.targets.kernel import Kernel, Launch
 from aotc.targets.rendering import C_FLAGS
 
-# Left alone, arrays become scalars once their loops are unrolled. Made into vectors first, they cost moves, and
-# clang 22 loses updates of them that nested branches make.
+# Left alone, arrays become scalars once their loops are unrolled. Made into vectors first, they cost moves,
+# and clang 22 loses updates of them that nested branches make.
 _FLAGS = (*C_FLAGS, "-mllvm", "-disable-promote-alloca-to-vector")
 
 

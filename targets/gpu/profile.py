@@ -79,7 +79,7 @@ def profile(model: EmulatedModel, inputs: Mapping[str, Any]) -> list[LaunchProfi
     def observe(symbol: bytes, *report: Any) -> None:
         reports.append((symbol.decode(), *report[:-1], Counts(*report[-1][: len(fields(Counts))])))
 
-    emulator, observer = ctypes.CDLL(stand_in_library()), Observer(observe)
+    emulator, observer = ctypes.CDLL(str(stand_in_library())), Observer(observe)
     emulator.aotc_emulator_observe(observer)
     try:
         model.run(None, inputs)
