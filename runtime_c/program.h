@@ -48,6 +48,9 @@ aotc_status aotc_call(aotc_run *run, int32_t step, aotc_kernel *kernel, const ao
 aotc_status aotc_launch(aotc_run *run, int32_t step, int32_t kernel, int64_t groups, int32_t threads,
                         int32_t count, const aotc_arg *args);
 
+/* Tells a caller who asked for `step_work` what the group that ends at `step` has just done. */
+void aotc_count(aotc_run *run, int32_t step, int64_t flops, int64_t bytes);
+
 /* Fails with AOTC_INVALID_INPUT. Each "{}" in `message` stands for the next of `values`, and a brace that is
    text comes doubled. */
 aotc_status aotc_refuse(aotc_run *run, const char *message, const int64_t *values);

@@ -94,6 +94,11 @@ aotc_status aotc_launch(aotc_run *run, int32_t step, int32_t kernel, int64_t gro
     return AOTC_OK;
 }
 
+void aotc_count(aotc_run *run, int32_t step, int64_t flops, int64_t bytes) {
+    int64_t *work = context_of(run)->options->step_work;
+    if (work) work[3 * step]++, work[3 * step + 1] += flops, work[3 * step + 2] += bytes;
+}
+
 aotc_status aotc_refuse(aotc_run *run, const char *message, const int64_t *values) {
     (void)run;
     aotc_fail(AOTC_INVALID_INPUT, "%s", "");

@@ -83,7 +83,10 @@ typedef struct {
     void *user;
     /* `step_count` counters, to which the run adds the time that each kernel takes. */
     int64_t *step_nanoseconds;
-    uint64_t reserved[13];
+    /* Three counters for each step. To those of a fused group's last step, the run adds 1, the group's
+       floating-point operations and the bytes of its tensors, at the sizes of this run. */
+    int64_t *step_work;
+    uint64_t reserved[12];
 } aotc_run_options;
 
 /* What `open` chose. */

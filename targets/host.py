@@ -18,6 +18,7 @@ from aotc.targets.kernel import Argument, Fault, FaultWord, Launch, Weight, Work
 from aotc.targets.printer import Printer, operation
 from aotc.targets.program import Step
 from aotc.targets.rendering import indented
+from aotc.targets.steps import Describer, flops, tensor_bytes
 
 Buffer = Tensor | Workspace
 _ALIGNMENT = 256
@@ -45,6 +46,8 @@ class HostProgram:
         self._constants: ChainMap[str, str] = ChainMap()  # C expressions that have a name in this scope
         self._atoms: ChainMap[Atom, str] = ChainMap()
         self._names = 0
+        self._describer = Describer()
+        self._slots: dict[Buffer, int] = {}
 
         for position, x in enumerate(graph.inputs):
             assert isinstance(x.op, prim.Input)
@@ -153,7 +156,6 @@ class HostProgram:
         some_output = sym.product(sym.at_least(extent, 1) for extent in group.output.shape)
         for launch in self._launches[group] if some_output != 0 else ():
             symbol, step = launch.kernel.symbol, len(self.steps)
-            self.steps.append(Step(symbol, launch.kernel.kind, group.origins, group.flops, group.bytes_moved))
             number = self.kernels.setdefault(symbol, len(self.kernels))
             arguments = f"(const aotc_arg[]){{{', '.join(map(self._argument, launch.arguments))}}}"
             call = f"aotc_call(run, {step}, {symbol}, {arguments})"
@@ -162,6 +164,11 @@ class HostProgram:
                 call = f"aotc_launch(run, {step}, {number}, {grid}, {len(launch.arguments)}, {arguments})"
             conditions = [self.dim(condition) for condition in (some_output, launch.when) if condition != 1]
             self.emit((f"if ({' && '.join(conditions)}) " if conditions else "") + f"AOTC_TRY({call});")
+            self.steps.append(self._describer.describe(group, launch, self._slots, self.weights))
+            if launch is self._launches[group][-1]:
+                self.emit(
+                    f"aotc_count(run, {step}, {self.dim(flops(group))}, {self.dim(tensor_bytes(group))});"
+                )
 
     def _check_indices_fit(self, group: Group) -> None:
         stored = (*group.inputs, group.output, *(node for node in group.anchors))
@@ -323,6 +330,7 @@ class HostProgram:
                 self._named(f"({offsets[-1]} + {largest} + {_ALIGNMENT - 1}) & -{_ALIGNMENT}", "offset")
             )
             self._pointers.update(dict.fromkeys(buffers, f"(char *){arena} + {offsets[-2]}"))
+            self._slots.update(dict.fromkeys(buffers, len(self._slots)))
         self.emit(f"void *{arena};")
         self.emit(f"AOTC_TRY(aotc_reserve(run, {self._new_block()}, {offsets[-1]}, 0, &{arena}));")
 

@@ -17,8 +17,15 @@ class Step:
     kernel: str  # its symbol
     kind: str  # the template that made it
     nodes: tuple[str, ...]  # the ONNX nodes in it
-    flops: int  # at the example inputs' sizes, as is the next
-    bytes_moved: int
+    flops: int  # at the example inputs' sizes, as are all the sizes here
+    bytes_moved: int  # weights aside
+    group: int = 0  # the launches of a fused group share this number, and each has the whole group's work
+    reads: tuple[int, ...] = ()  # the groups whose outputs it uses
+    inputs: tuple[str, ...] = ()  # and the model's inputs
+    output: str = ""  # its type and shape
+    # The arena's slot, if it has one, and the bytes of its output and then of each workspace.
+    buffers: tuple[tuple[int | None, int], ...] = ()
+    weights: tuple[int, ...] = ()  # the numbers of those that it reads in full
 
 
 @dataclass(frozen=True)

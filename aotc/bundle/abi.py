@@ -31,7 +31,8 @@ class RunOptions(Structure):
         ("allocate", Allocate),
         ("user", c_void_p),
         ("step_nanoseconds", c_void_p),
-        ("reserved", c_uint64 * 13),
+        ("step_work", c_void_p),
+        ("reserved", c_uint64 * 12),
     )
 
 

@@ -35,9 +35,11 @@ class StepTime:
     kernel: str
     kind: str
     nodes: Sequence[str]
-    flops: int  # at the example inputs' sizes, as is the next
-    bytes_moved: int
     seconds: float
+    # Of a fused group in this run, all on its last step: how often it ran, and its work, weights aside.
+    calls: int
+    flops: int
+    bytes_moved: int
 
 
 class Model:
@@ -86,13 +88,19 @@ class Model:
             raise Error(f"repeats is {repeats}, but timing takes at least one run")
         steps = self.manifest.kernels[self.target]
         call = Call(self._context, self._signature)
+        work = np.zeros((len(steps), 3), np.int64)
+        call.options.step_work = work.ctypes.data
         call.run(input_feed)  # allocates, and fills the caches
+        call.options.step_work = None
         nanoseconds = np.zeros((repeats, len(steps)), np.int64)
         for row in nanoseconds:
             call.options.step_nanoseconds = row.ctypes.data
             call.run(input_feed)
         medians = np.median(nanoseconds, axis=0) / 1e9
-        return [StepTime(**step, seconds=float(time)) for step, time in zip(steps, medians, strict=True)]
+        return [
+            StepTime(step["kernel"], step["kind"], step["nodes"], time, *counts)
+            for step, time, counts in zip(steps, medians.tolist(), work.tolist(), strict=True)
+        ]
 
     def __repr__(self) -> str:
         return f"<aotc.Model {self.manifest.name} on {self.target}>"

@@ -11,13 +11,13 @@ from aotc.bundle.manifest import Checksum, Manifest
 from aotc.bundle.naming import check_name
 from aotc.bundle.rendering import render
 from aotc.bundle.staging import check_destination, staged
-from aotc.bundle.weights import ALIGNMENT, write_weights
+from aotc.bundle.weights import ALIGNMENT, Extent, write_weights
 from aotc.cache import digest
 from aotc.errors import Error
 from aotc.progress import Progress, silent
 from aotc.signature import Signature
 from aotc.targets import catalog
-from aotc.targets.program import Program
+from aotc.targets.program import Program, Step
 from aotc.targets.toolchain import write_files
 
 # Past this, copying the weights through the assembler and the linker costs more than a second file does.
@@ -97,11 +97,19 @@ def write_bundle(
             library=binaries[0],
             weights=weights,
             signature=signature,
-            kernels={program.target.name: [vars(step) for step in program.steps] for program in programs},
+            kernels={
+                program.target.name: [_step_record(step, extents) for step in program.steps]
+                for program, extents in zip(programs, layout.extents, strict=True)
+            },
             checksums={file: Checksum.of(folder / file) for file in sorted([*binaries, *texts])},
         ).write(folder)
         progress("Linking", 1, 1)
     return directory
+
+
+def _step_record(step: Step, extents: Sequence[Extent]) -> dict[str, object]:
+    record = dict(vars(step))
+    return {"weight_bytes": sum(extents[number].bytes for number in record.pop("weights")), **record}
 
 
 @cache
