@@ -70,12 +70,19 @@ def match(gpu: Gpu, first: Group, only_user: Callable[[Group], Group | None]) ->
     return attention if fits else None
 
 
-def lower(gpu: Gpu, attention: Attention) -> list[Launch]:
-    queries = attention.scores.rows
+def schedules(gpu: Gpu, attention: Attention) -> list[AttentionSchedule]:
+    return _ranked(gpu, attention, sym.estimate(attention.scores.rows))
+
+
+def lower(gpu: Gpu, attention: Attention, schedule: AttentionSchedule | None = None) -> list[Launch]:
+    queries, usual = attention.scores.rows, schedule or schedules(gpu, attention)[0]
     if isinstance(queries, int):
-        return [_launch(gpu, attention, _best(gpu, attention, queries), 1)]
+        return [_launch(gpu, attention, usual, 1)]
     # An open number of queries is 1 for each token that a model generates, and large for its prompt.
-    few, many = (_best(gpu, attention, n) for n in (1, max(sym.estimate(queries), 16 * _FEW_QUERIES)))
+    if sym.estimate(queries) <= _FEW_QUERIES:
+        few, many = usual, _ranked(gpu, attention, 16 * _FEW_QUERIES)[0]
+    else:
+        few, many = _ranked(gpu, attention, 1)[0], usual
     if few == many:
         return [_launch(gpu, attention, many, 1)]
     is_few = sym.at_least(_FEW_QUERIES, queries)
@@ -97,7 +104,7 @@ def _candidates(gpu: Gpu, attention: Attention) -> Iterator[AttentionSchedule]:
             yield schedule
 
 
-def _best(gpu: Gpu, attention: Attention, queries: int) -> AttentionSchedule:
+def _ranked(gpu: Gpu, attention: Attention, queries: int) -> list[AttentionSchedule]:
     p = attention.scores
     batches, keys = (max(sym.estimate(extent), 1) for extent in (p.batches, p.columns))
 
@@ -106,7 +113,7 @@ def _best(gpu: Gpu, attention: Attention, queries: int) -> AttentionSchedule:
         is_thin = machine.is_thin(gpu, work, 2 * batches * queries * keys * schedule.words)
         return is_thin, machine.seconds(gpu, work)
 
-    return min(_candidates(gpu, attention), key=rank)
+    return sorted(_candidates(gpu, attention), key=rank)
 
 
 def _launch(gpu: Gpu, attention: Attention, schedule: AttentionSchedule, when: Dim) -> Launch:

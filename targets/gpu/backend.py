@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from aotc.ir import Graph
 from aotc.ir import primitives as prim
@@ -27,6 +29,16 @@ from aotc.targets.rendering import C_FLAGS
 _FLAGS = (*C_FLAGS, "-mllvm", "-disable-promote-alloca-to-vector")
 
 
+_FAMILIES: dict[type, ModuleType] = {prim.MatMul: matmul, prim.Conv: depthwise, prim.Reduce: reductions}
+
+
+def _family(group: Group) -> ModuleType | None:
+    """The module that has `schedules` and `lower` for this kind of group."""
+    if isinstance(group, Attention):
+        return attention
+    return _FAMILIES.get(type(group.anchors[0].op)) if group.anchors else None
+
+
 @dataclass(frozen=True)
 class GpuBackend:
     target: Gpu
@@ -37,18 +49,17 @@ class GpuBackend:
         graph = isolate_outputs(split_long_rows(graph, self.target))
         return graph, merge_chains(graph, fuse(graph), partial(attention.match, self.target))
 
-    def lower(self, group: Group) -> list[Launch]:
-        if isinstance(group, Attention):
-            return attention.lower(self.target, group)
-        match group.anchors[0].op if group.anchors else None:
-            case None:
-                return [generic.pointwise(group)]
-            case prim.MatMul():
-                return matmul.lower(self.target, group)
-            case prim.Conv():
-                return [depthwise.lower(self.target, group)]
-            case prim.Reduce():
-                return reductions.lower(self.target, group)
+    def schedules(self, group: Group) -> list[Any]:
+        """The ways to run a group at typical sizes, with the default first. Empty if there is no choice."""
+        family = _family(group)
+        return list(family.schedules(self.target, group)) if family else []
+
+    def lower(self, group: Group, schedule: Any = None) -> list[Launch]:
+        """`schedule` serves typical sizes. Those far from them keep schedules of their own."""
+        if family := _family(group):
+            return list(family.lower(self.target, group, schedule))
+        if not group.anchors:
+            return [generic.pointwise(group)]
         return plain.lower(group, generic.each_task, self.lower)
 
     def compile(self, kernel: Kernel) -> Path:

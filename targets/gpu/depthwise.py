@@ -1,5 +1,7 @@
 """Depthwise convolutions."""
 
+from dataclasses import dataclass
+
 from aotc.ir import Tensor, dtypes, indexing
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
@@ -16,6 +18,11 @@ _MOST_TAPS = 11  # in a row of the window, all of which are in registers at once
 _UNROLLED_TAPS = 9
 
 
+@dataclass(frozen=True)
+class DepthwiseSchedule:
+    run: int  # outputs that a thread takes along the last axis of space
+
+
 def has_template(conv: Tensor) -> bool:
     assert isinstance(conv.op, prim.Conv)
     window = conv.inputs[1].shape[:-2]
@@ -23,19 +30,24 @@ def has_template(conv: Tensor) -> bool:
     return is_depthwise(conv) and is_small and dtypes.arithmetic(conv.dtype) == dtypes.FLOAT32
 
 
-def lower(gpu: Gpu, group: Group) -> Launch:
+def schedules(gpu: Gpu, group: Group) -> list[DepthwiseSchedule]:
+    """A longer run loads less, but leaves fewer threads."""
+    [conv] = group.anchors
+    vectors = sym.estimate(conv.size) // vector_width(conv.shape[-1])
+    runs = sorted((4, 2, 1), key=lambda run: run > 1 and vectors // run < machine.threads_to_fill(gpu))
+    return [DepthwiseSchedule(run) for run in runs]
+
+
+def lower(gpu: Gpu, group: Group, schedule: DepthwiseSchedule | None = None) -> list[Launch]:
     [conv] = group.anchors
     assert isinstance(conv.op, prim.Conv)
     *window, taps = indexing.typical(conv.inputs[1].shape[:-2])
-    width = vector_width(conv.shape[-1])
-    # A longer run loads less, but leaves fewer threads.
-    vectors = sym.estimate(conv.size) // width
-    run = next(n for n in (4, 2, 1) if n == 1 or vectors // n >= machine.threads_to_fill(gpu))
+    width, run = vector_width(conv.shape[-1]), (schedule or schedules(gpu, group)[0]).run
     reads = [
         [n * conv.op.strides[-1] + tap * conv.op.dilations[-1] for tap in range(taps)] for n in range(run)
     ]
     space = (*conv.shape[:-2], sym.ceildiv(conv.shape[-2], run), sym.floordiv(conv.shape[-1], width))
-    return render_tasks(
+    launch = render_tasks(
         "depthwise",
         GpuPrinter(group),
         sym.product(space),
@@ -49,3 +61,4 @@ def lower(gpu: Gpu, group: Group) -> Launch:
         offsets=sorted({offset for offsets in reads for offset in offsets}),
         same_offset=same_offset,
     )
+    return [launch]

@@ -9,7 +9,7 @@ from aotc.targets.catalog import Gpu
 from aotc.targets.gpu.generic import render_tasks
 from aotc.targets.gpu.printer import GpuPrinter
 from aotc.targets.gpu.rendering import render
-from aotc.targets.gpu.schedules import MatmulSchedule, MatvecSchedule, Problem, Schedule, best_schedule
+from aotc.targets.gpu.schedules import MatmulSchedule, MatvecSchedule, Problem, Schedule, ranked
 from aotc.targets.gpu.teams import Team
 from aotc.targets.gpu.tiles import Arithmetic, Stage, left_operand, right_operand
 from aotc.targets.kernel import Launch, Workspace
@@ -19,24 +19,26 @@ _GROWTH = 16  # how far above its typical size an open product is tuned too
 _WORTH_A_KERNEL = 1.25  # how much faster another schedule must be at such a size
 
 
-def lower(gpu: Gpu, group: Group) -> list[Launch]:
+def schedules(gpu: Gpu, group: Group) -> list[Schedule]:
+    return list(ranked(gpu, _typical(Product(group))))
+
+
+def lower(gpu: Gpu, group: Group, schedule: Schedule | None = None) -> list[Launch]:
     p = Product(group)
-    return [
-        launch for schedule, when in choose_schedules(gpu, p) for launch in launches(gpu, p, schedule, when)
-    ]
+    choices = choose_schedules(gpu, p, schedule or ranked(gpu, _typical(p))[0])
+    return [launch for choice, when in choices for launch in launches(gpu, p, choice, when)]
 
 
-def choose_schedules(gpu: Gpu, p: Product) -> list[tuple[Schedule, Dim]]:
-    """The best at typical sizes, and others for small and large ones, each with its condition."""
+def _typical(p: Product) -> Problem:
     arithmetic = Arithmetic.of(p)
-    extents = {"rows": p.rows, "columns": p.columns, "batches": p.batches}
-    typical = Problem(
-        **{name: max(sym.estimate(extent), 1) for name, extent in extents.items()},
-        words=-(-sym.estimate(p.depth) // arithmetic.pack),
-        word_bytes=arithmetic.word.itemsize,
-        epilogue_cost=p.group.element_cost,
-    )
-    usual = best_schedule(gpu, typical)
+    batches, rows, columns = (max(sym.estimate(extent), 1) for extent in (p.batches, p.rows, p.columns))
+    words = -(-sym.estimate(p.depth) // arithmetic.pack)
+    return Problem(batches, rows, columns, words, arithmetic.word.itemsize, p.group.element_cost)
+
+
+def choose_schedules(gpu: Gpu, p: Product, usual: Schedule) -> list[tuple[Schedule, Dim]]:
+    """`usual` at typical sizes, and others for small and large ones, each with its condition."""
+    typical, extents = _typical(p), {"rows": p.rows, "columns": p.columns, "batches": p.batches}
     axis = next((name for name, extent in extents.items() if not isinstance(extent, int)), None)
     if axis is None:
         return [(usual, 1)]
@@ -49,7 +51,7 @@ def choose_schedules(gpu: Gpu, p: Product) -> list[tuple[Schedule, Dim]]:
 
     middle, size = getattr(typical, axis), p.batches * p.rows * p.columns
     least = max(int(sym.evaluate(extents[axis], lambda atom: 1)), 1)
-    small, large = best_schedule(gpu, at(least)), best_schedule(gpu, at(_GROWTH * middle), may_split=False)
+    small, large = ranked(gpu, at(least))[0], ranked(gpu, at(_GROWTH * middle), may_split=False)[0]
     is_small: Dim = 0
     is_large: Dim = 0
     if least < middle and gain(small, least) > _WORTH_A_KERNEL:

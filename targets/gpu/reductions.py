@@ -35,10 +35,19 @@ class ReduceSchedule:
     turns: int | None  # how many vectors a thread takes at most, if its loops are unrolled
 
 
-def lower(gpu: Gpu, group: Group) -> list[Launch]:
+def schedules(gpu: Gpu, group: Group) -> list[ReduceSchedule]:
+    """The usual team, and then those of neighbouring sizes."""
+    r = Reduction(group)
+    usual = _along_rows(gpu, r) if r.is_along_memory else _across_rows(gpu, r)
+    sizes = dict.fromkeys(usual.team.size * eighths // 8 for eighths in (8, 4, 16, 2, 32))
+    most = _LARGEST_TEAM if usual.along_row else _THREADS
+    return [_schedule(gpu, usual.along_row, usual.width, size) for size in sizes if 1 <= size <= most]
+
+
+def lower(gpu: Gpu, group: Group, schedule: ReduceSchedule | None = None) -> list[Launch]:
     r = Reduction(group)
     keeps = _keeps(r)
-    schedule = _along_rows(gpu, r) if r.is_along_memory else _across_rows(gpu, r)
+    schedule = schedule or schedules(gpu, group)[0]
     rows, positions = _extents(r, schedule)
 
     def launch(schedule: ReduceSchedule, when: Dim = 1) -> Launch:
@@ -72,8 +81,7 @@ def _along_rows(gpu: Gpu, r: Reduction) -> ReduceSchedule:
     rows, vectors = max(sym.estimate(r.rows), 1), sym.estimate(r.length) // width
     to_fill = min(machine.threads_to_fill(gpu) // rows, vectors // 2, _THREADS)
     size = power_of_two_above(max(-(-vectors // _TURNS), min(vectors, _LINE_THREADS), to_fill))
-    size = min(size, _LARGEST_TEAM)
-    return ReduceSchedule(True, width, Team(size, 1, gpu.wave_size), max(size, _THREADS // 2), None)
+    return _schedule(gpu, True, width, min(size, _LARGEST_TEAM))
 
 
 def _across_rows(gpu: Gpu, r: Reduction) -> ReduceSchedule:
@@ -81,7 +89,12 @@ def _across_rows(gpu: Gpu, r: Reduction) -> ReduceSchedule:
     vectors = max(sym.estimate(r.rows) // width, 1)
     size = power_of_two_above(min(machine.threads_to_fill(gpu) // vectors, sym.estimate(r.length) // _TURNS))
     size = min(size, _THREADS // min(power_of_two_above(vectors), _LINE_THREADS))
-    return ReduceSchedule(False, width, Team(size, _THREADS // size, gpu.wave_size), _THREADS, None)
+    return _schedule(gpu, False, width, size)
+
+
+def _schedule(gpu: Gpu, along_row: bool, width: int, size: int) -> ReduceSchedule:
+    stride, threads = (1, max(size, _THREADS // 2)) if along_row else (_THREADS // size, _THREADS)
+    return ReduceSchedule(along_row, width, Team(size, stride, gpu.wave_size), threads, None)
 
 
 def _keeps(r: Reduction) -> list[list[Tensor]]:

@@ -122,8 +122,8 @@ def candidates(gpu: Gpu, p: Problem, may_split: bool = True) -> Iterator[Schedul
 
 
 @cache
-def best_schedule(gpu: Gpu, p: Problem, may_split: bool = True) -> Schedule:
+def ranked(gpu: Gpu, p: Problem, may_split: bool = True) -> tuple[Schedule, ...]:
     def rank(schedule: Schedule) -> tuple[bool, float]:
         return machine.is_thin(gpu, schedule.work(gpu, p), p.sums * p.words), schedule.seconds(gpu, p)
 
-    return min(candidates(gpu, p, may_split), key=rank)
+    return tuple(sorted(candidates(gpu, p, may_split), key=rank))

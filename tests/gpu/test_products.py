@@ -18,7 +18,7 @@ SCHEDULES = {
 
 @pytest.fixture(params=SCHEDULES)
 def forced(request, monkeypatch):
-    monkeypatch.setattr(matmul, "choose_schedules", lambda gpu, p: [(SCHEDULES[request.param], 1)])
+    monkeypatch.setattr(matmul, "choose_schedules", lambda gpu, p, usual: [(SCHEDULES[request.param], 1)])
 
 
 def test_any_schedule_serves_any_size_and_layout(compiled, forced):
