@@ -11,7 +11,7 @@ from aotc.bundle.dtypes import TYPES
 from aotc.bundle.loader import Model
 from aotc.compare import reference
 from aotc.compare.matching import Arrays, Verdict, judge
-from aotc.compare.timing import side_by_side
+from aotc.compare.timing import is_busy, side_by_side
 from aotc.errors import Error
 from aotc.progress import Progress, silent
 
@@ -20,6 +20,7 @@ from aotc.progress import Progress, silent
 class Comparison:
     verdicts: Sequence[Verdict]
     seconds: Mapping[str, float] | None  # a median run of "aotc" and of "onnxruntime"
+    busy: bool = False  # whether other programs disturbed the timing
 
     @property
     def matches(self) -> bool:
@@ -59,11 +60,13 @@ def compare(
     if not seconds:
         return Comparison(verdicts, None)
     progress("Timing", 0, 1)
+    if model.threads > 1:
+        session = reference.fastest_session(model_path, model.threads, all_feeds)
     runners = {
         "aotc": partial(model.run, None, own_feeds),
         "onnxruntime": partial(session.run, None, all_feeds),
     }
-    return Comparison(verdicts, side_by_side(runners, seconds))
+    return Comparison(verdicts, side_by_side(runners, seconds), is_busy(model.threads))
 
 
 def _typed_constants(session: onnxruntime.InferenceSession, names: set[str], values: Arrays) -> Arrays:

@@ -3,23 +3,44 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import onnxruntime
 from numpy.typing import NDArray
 
+from aotc.compare.timing import side_by_side
 from aotc.errors import Error
 
+_TRIAL_SECONDS = 0.1
 
-def session(model_path: str | os.PathLike[str], threads: int) -> onnxruntime.InferenceSession:
-    """At its fastest: every optimization, and threads that spin between calls."""
+
+def session(
+    model_path: str | os.PathLike[str], threads: int, spinning: bool = True
+) -> onnxruntime.InferenceSession:
+    """With every optimization and, by default, threads that spin between calls."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.add_session_config_entry("session.intra_op.allow_spinning", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spinning)))
     options.log_severity_level = 4  # failures come as exceptions
     with _reporting(f"load {model_path}"):
         return onnxruntime.InferenceSession(os.fspath(model_path), options, ["CPUExecutionProvider"])
+
+
+def fastest_session(
+    model_path: str | os.PathLike[str], threads: int, feeds: Mapping[str, NDArray[Any]]
+) -> onnxruntime.InferenceSession:
+    """At its best for these inputs on up to `threads`: a tiny model is faster on one, and on a busy machine
+    any is faster with threads that sleep."""
+    best = session(model_path, threads)
+    for count, spinning in [(threads, False), (1, True)] if threads > 1 else []:
+        sessions = {"best": best, "other": session(model_path, count, spinning)}
+        seconds = side_by_side(
+            {k: partial(run, s, feeds) for k, s in sessions.items()}, _TRIAL_SECONDS, rounds=2
+        )
+        best = sessions[min(seconds, key=seconds.__getitem__)]
+    return best
 
 
 def run(

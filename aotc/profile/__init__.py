@@ -1,0 +1,1 @@
+"""Says where a bundle's time goes, and how far each kernel is from the machine's limits."""
