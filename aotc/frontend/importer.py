@@ -25,6 +25,7 @@ class Importer:
     builder: Builder
     opsets: Mapping[str, int]
     local_functions: Mapping[functions.Key, onnx.FunctionProto]
+    custom: registry.Custom = registry.no_custom
     depth: int = 0
     origin: str = ""  # inside a standard operator's function, the model's node that it stands for
 
@@ -57,6 +58,8 @@ class Importer:
         origin, domain = self.builder.origin, protos.domain_of(node)
         inputs = [_value(scope, name, origin) if name else None for name in node.input]
         try:
+            if self.custom(domain, node.op_type):
+                return self._operator(node, inputs, scope, then)
             if function := self.local_functions.get(functions.key_of(node)):
                 return self._call(function, node, inputs, then)
             if (domain, node.op_type) in registry.INLINED:
@@ -73,8 +76,9 @@ class Importer:
     def _operator(
         self, node: onnx.NodeProto, inputs: list[Value], scope: Scope, then: Continuation
     ) -> list[Value]:
-        opset = self.opsets.get(protos.domain_of(node), 1)
-        entry = registry.find(protos.domain_of(node), node.op_type, opset)
+        domain = protos.domain_of(node)
+        opset = self.opsets.get(domain, 1)
+        entry = self.custom(domain, node.op_type) or registry.find(domain, node.op_type, opset)
         if entry is None:
             raise Unsupported(f"{node.op_type} is not supported in opset {opset}")
         while inputs and not node.input[len(inputs) - 1]:

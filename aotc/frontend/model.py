@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from aotc.errors import Error
-from aotc.frontend import examples, files, functions, inputs, protos, values
+from aotc.frontend import examples, files, functions, inputs, protos, registry, values
 from aotc.frontend.arguments import dtype_of
 from aotc.frontend.importer import Importer
 from aotc.frontend.inputs import Specialization
@@ -35,11 +35,13 @@ class _OpenAxis:
 
 
 def import_model(
-    model: str | PathLike[str] | onnx.ModelProto, fixed: Specialization | None = None
+    model: str | PathLike[str] | onnx.ModelProto,
+    fixed: Specialization | None = None,
+    custom: registry.Custom = registry.no_custom,
 ) -> tuple[Graph, Signature]:
     fixed = fixed or Specialization()
     source = files.read(model)
-    check_supported(source.model)
+    check_supported(source.model, custom)
     opsets, local_functions = protos.opsets_of(source.model), functions.local_functions(source.model)
     specs = inputs.input_specs(source.model.graph, fixed)
     open_axes = _open_axes(specs, fixed)
@@ -50,7 +52,7 @@ def import_model(
         for value in source.model.graph.input:
             if value.name in fixed.constants:
                 scope[value.name] = ops.constant(builder, _converted(value, fixed.constants[value.name]))
-        importer = Importer(source, builder, opsets, local_functions)
+        importer = Importer(source, builder, opsets, local_functions, custom)
         outputs = importer.graph(source.model.graph, ChainMap(dict[str, values.Value](scope)))
         return builder.graph.finish(list(map(values.tensor, outputs))), builder
 

@@ -32,6 +32,14 @@ class Operator:
     signature: inspect.Signature
 
 
+# Gives a user's own definition for a domain and a name. It comes before any other.
+Custom = Callable[[str, str], Operator | None]
+
+
+def no_custom(domain: str, name: str) -> None:
+    return None
+
+
 OPERATORS: dict[tuple[str, str], list[Operator]] = {}
 # The operators that are imported as the function that ONNX gives for them, by domain and name.
 INLINED: set[tuple[str, str]] = set()

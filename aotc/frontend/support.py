@@ -8,13 +8,15 @@ from aotc.errors import Error
 from aotc.frontend import functions, operators, protos, registry  # noqa: F401 (registers the operators)
 
 
-def check_supported(model: onnx.ModelProto) -> None:
+def check_supported(model: onnx.ModelProto, custom: registry.Custom = registry.no_custom) -> None:
     local, visited = functions.local_functions(model), set()
     missing: dict[str, list[str]] = {}
 
     def visit(nodes: Iterable[onnx.NodeProto], opsets: Mapping[str, int]) -> None:
         for node in protos.all_nodes(nodes):
             domain, key = protos.domain_of(node), functions.key_of(node)
+            if custom(domain, node.op_type):
+                continue
             if key in local:
                 if key not in visited:
                     visited.add(key)
@@ -35,7 +37,7 @@ def check_supported(model: onnx.ModelProto) -> None:
             f"  {name}: node {', '.join(nodes[:3])}" + (f" and {len(nodes) - 3} more" if nodes[3:] else "")
             for name, nodes in missing.items()
         ]
-        remedy = "  Export the model without them; docs/operators.md lists those that are supported."
+        remedy = "  Export the model without them (see docs/operators.md), or define them with --ops FILE.py."
         raise Error("\n".join(["the model has unsupported operators", *rows, remedy]))
 
 
