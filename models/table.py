@@ -18,6 +18,7 @@ from models.inputs import (
     tokens,
     voice_chunk,
 )
+from models.pictures import LATENT_SCALE, PictureExport, denoising_step, latents, picture
 from models.sources import Export, Hub, Source, Wheel
 
 Axis = Literal["batch", "length"]
@@ -82,4 +83,11 @@ MODELS = {
     "silero_vad": Model(
         Wheel("silero-vad==6.2.3", "silero_vad/data/silero_vad.onnx"), voice_chunk, 576, ("batch",)
     ),
+}
+
+# What owners of GPUs run most. They are too large for the processors' benchmark.
+PICTURE_MODELS = {
+    "esrgan": Model(PictureExport("upscaler"), picture, 32),
+    "sd15_unet": Model(PictureExport("unet"), denoising_step, 64, length_step=8 * LATENT_SCALE),
+    "sd15_vae_decoder": Model(PictureExport("vae_decoder"), latents, 64, length_step=LATENT_SCALE),
 }

@@ -12,7 +12,7 @@ from filelock import FileLock
 from aotc.cache import cache_dir
 from aotc.errors import Error
 from models.inputs import Feeds, Size
-from models.table import MODELS, Model
+from models.table import MODELS, PICTURE_MODELS, Model
 
 
 def fetch(name: str, batch: int | None = None, length: int | None = None) -> tuple[Path, Path]:
@@ -38,9 +38,9 @@ def feeds(name: str, batch: int | None = None, length: int | None = None) -> Fee
 
 
 def find(name: str) -> Model:
-    if name not in MODELS:
-        raise Error(f'the zoo has no model "{name}"\n  Choose from: {", ".join(MODELS)}')
-    return MODELS[name]
+    if name not in (models := MODELS | PICTURE_MODELS):
+        raise Error(f'the zoo has no model "{name}"\n  Choose from: {", ".join(models)}')
+    return models[name]
 
 
 def size(name: str, batch: int | None = None, length: int | None = None) -> Size:
