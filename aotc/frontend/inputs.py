@@ -13,6 +13,18 @@ from aotc.ir.dtypes import Array
 from aotc.ir.symbolic import Dim
 from aotc.signature import MAX_RANK, TensorSpec
 
+OPEN = -1  # in a given shape, an axis that stays as the model declares it
+
+
+class NeedsRank(Error):
+    """The model does not say how many axes an input has."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f'the model does not give the rank of input "{name}"\n  Give it with --shape {name}=1x3x224x224.'
+        )
+        self.name = name
+
 
 @dataclass(frozen=True)
 class Specialization:
@@ -63,19 +75,14 @@ def _spec(value: onnx.ValueInfoProto, fixed: Specialization) -> TensorSpec:
     dtype_of(value.type.tensor_type.elem_type)
     if name in fixed.shapes:
         given = tuple(map(int, fixed.shapes[name]))
-        fits = shape is None or (
-            len(shape) == len(given)
-            and all(a == b for a, b in zip(shape, given, strict=True) if isinstance(a, int))
-        )
-        if not fits:
-            raise Error(
-                f'input "{name}" cannot have shape {list(given)}: the model declares {list(shape or ())}'
-            )
-        shape = given
+        shape = (None,) * len(given) if shape is None else shape
+        if len(shape) != len(given) or any(
+            isinstance(a, int) and b not in (a, OPEN) for a, b in zip(shape, given, strict=True)
+        ):
+            raise Error(f'input "{name}" cannot have shape {list(given)}: the model declares {list(shape)}')
+        shape = tuple(a if b == OPEN else b for a, b in zip(shape, given, strict=True))
     if shape is None:
-        raise Error(
-            f'the model does not give the rank of input "{name}"\n  Give it with --shape {name}=1x3x224x224.'
-        )
+        raise NeedsRank(name)
     shape = tuple(fixed.dims.get(size, size) if isinstance(size, str) else size for size in shape)
     if len(shape) > MAX_RANK or any(isinstance(size, int) and size < 0 for size in shape):
         raise Error(

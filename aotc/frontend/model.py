@@ -75,7 +75,7 @@ def import_model(
     declared = source.model.graph.output
     outputs = tuple(_output_spec(value, x, builder) for value, x in zip(declared, graph.outputs, strict=True))
     made_up = tuple(examples.example(graph, x) for x in graph.inputs)
-    return graph, Signature(tuple(specs), outputs, made_up, _metadata(source.model))
+    return graph, Signature(tuple(specs), outputs, made_up, metadata_of(source.model))
 
 
 def _size(name: str, hint: int, least: int = 0) -> Atom:
@@ -180,7 +180,7 @@ def _output_spec(value: onnx.ValueInfoProto, x: Tensor, builder: Builder) -> Ten
     return TensorSpec(value.name, onnx.helper.np_dtype_to_tensor_dtype(x.dtype), tuple(shape))
 
 
-def _metadata(model: onnx.ModelProto) -> Metadata:
+def metadata_of(model: onnx.ModelProto) -> Metadata:
     return Metadata(
         producer_name=model.producer_name,
         graph_name=model.graph.name,

@@ -1,6 +1,6 @@
 """ONNX's node test cases, for any way of running a model.
 
-A `Runner` takes a model, the inputs to fix at build time and the other inputs by name, and gives the outputs.
+A runner takes a model and its inputs by name, and gives the outputs.
 """
 
 import functools
@@ -52,8 +52,14 @@ class Case:
     atol: float
 
 
-def through_evaluator(model, constants, feeds):
-    graph, signature = import_model(model, Specialization(constants=constants))
+def through_evaluator(model, feeds, constants=()):
+    """Fixes only the inputs that the compiler asks for, and the `constants`."""
+    try:
+        graph, signature = import_model(model, Specialization(constants={n: feeds[n] for n in constants}))
+    except NeedsConstant as need:
+        if set(need.inputs) <= set(constants):
+            raise
+        return through_evaluator(model, feeds, {*constants, *need.inputs})
     return evaluate.run(graph, [feeds[spec.name] for spec in signature.inputs])
 
 
@@ -78,21 +84,9 @@ def parameters(cannot_pass=None):
 
 def check(case, runner):
     for feeds, expected in case.data:
-        outputs = run_specialized(runner, case.model, feeds)
+        outputs = runner(case.model, feeds)
         for actual, wanted in zip(outputs, expected, strict=True):
             assert_close(actual, wanted, case.rtol, case.atol)
-
-
-def run_specialized(runner, model, feeds):
-    """Fixes only the inputs that the compiler asks for."""
-    constants = {}
-    while True:
-        try:
-            return runner(model, constants, {name: x for name, x in feeds.items() if name not in constants})
-        except NeedsConstant as need:
-            if set(need.inputs) <= constants.keys():
-                raise
-            constants |= {name: feeds[name] for name in need.inputs}
 
 
 def assert_close(actual, expected, rtol, atol):

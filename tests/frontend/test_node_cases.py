@@ -13,7 +13,7 @@ def test_case(case):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", node_cases.parameters())
 def test_case_folded(case):
-    node_cases.check(case, lambda model, _, feeds: node_cases.through_evaluator(model, feeds, {}))
+    node_cases.check(case, lambda model, feeds: node_cases.through_evaluator(model, feeds, feeds))
 
 
 def test_every_listed_case_exists():

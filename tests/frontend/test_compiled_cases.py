@@ -1,0 +1,38 @@
+"""ONNX's node test cases, through `aotc.backend` and compiled bundles."""
+
+import random
+from functools import partial
+
+import pytest
+
+from aotc import backend
+from tests.frontend import node_cases
+
+ON_CPU = partial(backend.run_model, threads=2)
+ON_GPU = partial(backend.run_model, target="gfx1031", emulate=True)
+
+
+def sample(seed, count):
+    return random.Random(seed).sample([case for case in node_cases.parameters() if not case.marks], count)
+
+
+@pytest.mark.parametrize("case", sample(0, 40))
+def test_sample_on_cpu(case):
+    node_cases.check(case, ON_CPU)
+
+
+@pytest.mark.parametrize("case", sample(1, 20))
+def test_sample_on_gpu(case):
+    node_cases.check(case, ON_GPU)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", node_cases.parameters())
+def test_every_case_on_cpu(case):
+    node_cases.check(case, ON_CPU)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", node_cases.parameters())
+def test_every_case_on_gpu(case):
+    node_cases.check(case, ON_GPU)
