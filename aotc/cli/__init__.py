@@ -9,6 +9,7 @@ import typer
 
 from aotc.cli.build import build
 from aotc.cli.compare import compare
+from aotc.cli.profile import profile
 from aotc.cli.run import run
 from aotc.cli.targets import targets
 from aotc.errors import Error
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # rich would double the time to start
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (build, run, compare, targets):
+for command in (build, run, compare, profile, targets):
     app.command()(command)
 
 

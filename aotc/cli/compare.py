@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 import aotc
 from aotc.cli import options
-from aotc.cli.display import counted, duration, print_table, progress_bar
+from aotc.cli.display import BUSY, counted, duration, note, print_table, progress_bar
 from aotc.cli.opening import open_bundle, place
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def compare(
     bundle: Annotated[
         Path | None, Argument(metavar="BUNDLE", help="Default: one built for the occasion.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Prints the report as JSON.")] = False,
+    as_json: options.Json = False,
     inputs: options.Inputs = None,
     threads: options.Threads = None,
     device: options.Device = None,
@@ -91,6 +91,8 @@ def compare(
             seconds=0 if emulate else seconds,
             progress=progress,
         )
+    if result.busy:
+        note(BUSY)
     (_print_json if as_json else _print_text)(result, model, emulate)
     raise Exit(0 if result.matches else 1)
 

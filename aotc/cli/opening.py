@@ -1,10 +1,14 @@
 """Opens a bundle for a command, and says where it runs."""
 
-import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import aotc
-from aotc.cli.display import counted, progress_bar
+from aotc.cli import options
+from aotc.cli.display import counted, note, progress_bar
+
+if TYPE_CHECKING:
+    from aotc.cli.arrays import Arrays
 
 
 def open_bundle(
@@ -14,8 +18,28 @@ def open_bundle(
         progress("Preparing the emulator" if emulate else "Opening the bundle", 0, 1)
         model = aotc.load(bundle, threads=threads, device=device, target=target, emulate=emulate)
     if model.skipped:
-        print(f"Passing over {model.skipped}", file=sys.stderr)
+        note(f"Passing over {model.skipped}")
     return model
+
+
+def open_with_inputs(
+    bundle: Path,
+    inputs: Path | None,
+    dims: list[str] | None,
+    shapes: list[str] | None,
+    threads: int | None,
+    device: int | None,
+    target: str | None,
+    emulate: bool,
+) -> tuple["aotc.Model", "Arrays"]:
+    from aotc.cli.arrays import choose_inputs, read_arrays
+
+    if inputs and (dims or shapes):
+        raise aotc.Error("--dim and --shape size made-up inputs, so they do not go with --inputs")
+    given = read_arrays(inputs) if inputs else None
+    model = open_bundle(bundle, threads, device, target, emulate)
+    sizes = options.parse_dims(dims), options.parse_shapes(shapes)
+    return model, choose_inputs(model.manifest.signature, given, *sizes)
 
 
 def place(model: "aotc.Model", emulate: bool) -> str:

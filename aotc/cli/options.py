@@ -10,6 +10,11 @@ from typer import Argument, Option
 from aotc.errors import Error
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL.onnx", show_default=False)]
+Bundle = Annotated[Path, Argument(metavar="BUNDLE", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Prints the report as JSON.")]
+OneTarget = Annotated[
+    str | None, Option("--target", metavar="T", help="Demands one of the bundle's targets.")
+]
 Name = Annotated[
     str | None, Option("--name", metavar="NAME", help="Starts the C functions' names. Default: the file's.")
 ]

@@ -4,16 +4,15 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-import aotc
 from aotc.cli import options
 from aotc.cli.display import duration, print_table, progress_bar
-from aotc.cli.opening import open_bundle, place
+from aotc.cli.opening import open_with_inputs, place
 
 
 def run(
-    bundle: Annotated[Path, Argument(metavar="BUNDLE", show_default=False)],
+    bundle: options.Bundle,
     inputs: options.Inputs = None,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="OUT.npz", help="Saves the outputs.")
@@ -21,7 +20,7 @@ def run(
     threads: options.Threads = None,
     device: options.Device = None,
     emulate: options.Emulate = False,
-    target: Annotated[str | None, Option(metavar="T", help="Demands one of the bundle's targets.")] = None,
+    target: options.OneTarget = None,
     dims: options.Dims = None,
     shapes: options.Shapes = None,
 ) -> None:
@@ -34,15 +33,9 @@ def run(
     import numpy as np
 
     from aotc.bundle.naming import format_shape
-    from aotc.cli.arrays import choose_inputs, read_arrays, write_arrays
+    from aotc.cli.arrays import write_arrays
 
-    if inputs and (dims or shapes):
-        raise aotc.Error("--dim and --shape size made-up inputs, so they do not go with --inputs")
-    given = read_arrays(inputs) if inputs else None
-    model = open_bundle(bundle, threads, device, target, emulate)
-    feeds = choose_inputs(
-        model.manifest.signature, given, options.parse_dims(dims), options.parse_shapes(shapes)
-    )
+    model, feeds = open_with_inputs(bundle, inputs, dims, shapes, threads, device, target, emulate)
     with progress_bar() as progress:
         progress("Running", 0, 1)
         start = time.perf_counter()
