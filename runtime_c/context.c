@@ -1,7 +1,6 @@
 /* Opens and closes contexts: chooses the target, and owns what its runs reuse. */
 #include "context.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,8 +42,8 @@ static aotc_status choose_program(aotc_context *context, const aotc_options *opt
             status == AOTC_UNAVAILABLE || status == AOTC_DEVICE_ERROR || status == AOTC_DEVICE_OUT_OF_MEMORY;
         if (!another_may_do || options->target || model->info.target_count == 1) return status;
         size_t used = strlen(context->skipped);
-        snprintf(context->skipped + used, sizeof context->skipped - used, "%s%s: %s", used ? "\n" : "",
-                 program->target, aotc_message());
+        aotc_format(context->skipped + used, sizeof context->skipped - used, "%s%s: %s", used ? "\n" : "",
+                    program->target, aotc_message());
     }
     return aotc_fail(AOTC_UNAVAILABLE, "this machine can run none of the bundle's targets\n%s",
                      context->skipped);

@@ -8,6 +8,10 @@ enum { AOTC_MESSAGE_BYTES = 2048 };
 
 const char *aotc_message(void);
 
+/* As snprintf does, but with only %s, %.*s, %c, %d, %u, %zu, %lld and %llu, as have the functions below. The C
+   libraries of Windows share no snprintf that one archive could call. */
+__attribute__((format(printf, 3, 4))) void aotc_format(char *buffer, size_t size, const char *format, ...);
+
 /* Starts a new message, and returns `status`. */
 __attribute__((format(printf, 2, 3))) aotc_status aotc_fail(aotc_status status, const char *format, ...);
 
@@ -18,5 +22,6 @@ __attribute__((format(printf, 1, 2))) void aotc_append(const char *format, ...);
 void aotc_append_shape(int32_t rank, const int64_t *shape, const char *const *names);
 
 aotc_status aotc_out_of_memory(uint64_t bytes);
+aotc_status aotc_no_thread(const char *why);
 
 #endif

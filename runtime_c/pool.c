@@ -80,7 +80,7 @@ static bool change_state(worker *changed, int from, int to) {
     return atomic_compare_exchange_strong(&changed->state, &from, to);
 }
 
-static void *serve(void *argument) {
+static void serve(void *argument) {
     worker *self = argument;
     aotc_enter_float_mode();
     while (atomic_load(&self->state) != DISMISSED) {
@@ -95,7 +95,6 @@ static void *serve(void *argument) {
             aotc_unlock(&self->bed);
         }
     }
-    return NULL;
 }
 
 static void tell(worker *told, int state) {
@@ -152,7 +151,8 @@ aotc_status aotc_pool_start(aotc_pool *interface) {
         worker *fresh = &pool->workers[pool->running];
         atomic_store(&fresh->state, ASLEEP);
         aotc_monitor_init(&fresh->bed);
-        AOTC_TRY(aotc_thread_start(&fresh->thread, serve, fresh));
+        fresh->thread = (aotc_thread){.function = serve, .argument = fresh};
+        AOTC_TRY(aotc_thread_start(&fresh->thread));
     }
     return AOTC_OK;
 }
@@ -175,7 +175,7 @@ void aotc_pool_close(aotc_pool *interface) {
     forget_parents_threads(pool);
     for (int32_t i = 1; i < pool->running; i++) tell(&pool->workers[i], DISMISSED);
     for (int32_t i = 1; i < pool->running; i++) {
-        aotc_thread_join(pool->workers[i].thread);
+        aotc_thread_join(&pool->workers[i].thread);
         aotc_monitor_destroy(&pool->workers[i].bed);
     }
     for (int32_t i = 0; i < interface->threads; i++) aotc_free(pool->workers[i].scratch);

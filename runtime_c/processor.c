@@ -16,6 +16,9 @@ static uint32_t read_features(uint32_t *words) {
         if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d)) words[AOTC_CPUID_7_1_EAX] = a;
     }
     if (words[AOTC_CPUID_1_ECX] & bit_OSXSAVE) __asm__ volatile("xgetbv" : "=a"(state), "=d"(d) : "c"(0));
+#ifdef __APPLE__
+    state |= aotc_registers_on_demand();
+#endif
     return state;
 }
 

@@ -2,10 +2,18 @@
 #ifndef AOTC_SYSTEM_H
 #define AOTC_SYSTEM_H
 
-#include <pthread.h>
 #include <stdbool.h>
 
 #include "types.h"
+
+#ifdef _WIN32
+typedef void *aotc_mutex, *aotc_condition, *aotc_thread_handle;
+#else
+#include <pthread.h>
+typedef pthread_mutex_t aotc_mutex;
+typedef pthread_cond_t aotc_condition;
+typedef pthread_t aotc_thread_handle;
+#endif
 
 /* Memory, aligned to 256, and on huge pages if it is large. NULL if there is none. */
 void *aotc_allocate(uint64_t bytes);
@@ -14,7 +22,7 @@ void aotc_free(void *memory);
 void aotc_discard(void *memory, size_t bytes);
 void aotc_prefer_huge_pages(const void *memory, size_t bytes);
 
-/* Maps a whole file for reading. Returns NULL, or why it could not. */
+/* Paths are in UTF-8. Maps a whole file for reading. Returns NULL, or why it could not. */
 const char *aotc_map_file(const char *path, const unsigned char **data, size_t *bytes);
 void aotc_unmap_file(const unsigned char *data, size_t bytes);
 /* The folder of the library or program that holds this runtime; "." if that is not known. */
@@ -22,8 +30,8 @@ const char *aotc_own_folder(void);
 
 /* A lock, and a condition to wait for under it. All zeros is not a valid one. */
 typedef struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t condition;
+    aotc_mutex mutex;
+    aotc_condition condition;
 } aotc_monitor;
 void aotc_monitor_init(aotc_monitor *monitor);
 void aotc_monitor_destroy(aotc_monitor *monitor);
@@ -37,9 +45,16 @@ aotc_monitor *aotc_global_lock(void);
 /* How many forks lie between the process that loaded this runtime and this one. */
 unsigned aotc_fork_count(void);
 
-typedef pthread_t aotc_thread;
-aotc_status aotc_thread_start(aotc_thread *thread, void *(*function)(void *), void *argument);
-void aotc_thread_join(aotc_thread thread);
+/* This thread's AOTC_MESSAGE_BYTES. NULL if it has none yet and `make` is false, or if there is no memory. */
+char *aotc_message_buffer(bool make);
+
+typedef struct {
+    void (*function)(void *argument);
+    void *argument;
+    aotc_thread_handle handle;
+} aotc_thread;
+aotc_status aotc_thread_start(aotc_thread *thread);
+void aotc_thread_join(aotc_thread *thread);
 void aotc_yield(void);
 /* The physical cores that this process may use, within its affinity and its container's quota. */
 int32_t aotc_usable_cores(void);
@@ -58,7 +73,12 @@ aotc_status aotc_explain_no_amd_card(void);
 
 #if defined(__aarch64__)
 /* AT_HWCAP and AT_HWCAP2, as Linux numbers their bits. */
+enum { AOTC_HWCAP_FP16 = 1 << 10, AOTC_HWCAP_DOTPROD = 1 << 20 };
+enum { AOTC_HWCAP2_I8MM = 1 << 13, AOTC_HWCAP2_BF16 = 1 << 14 };
 void aotc_arm_capabilities(uint32_t *first, uint32_t *second);
+#elif defined(__APPLE__)
+/* The bits of XCR0 that the system sets when a thread needs them. */
+uint32_t aotc_registers_on_demand(void);
 #endif
 
 #endif

@@ -1,5 +1,4 @@
 /* Finds the model's weights: in the library, or in a file that every process maps and so shares. */
-#include <stdio.h>
 #include <string.h>
 
 #include "context.h"
@@ -33,7 +32,7 @@ aotc_status aotc_weights_open(aotc_context *context, const char *path) {
         return AOTC_OK;
     }
     char beside[4096];
-    snprintf(beside, sizeof beside, "%s/%s.weights", aotc_own_folder(), model->info.name);
+    aotc_format(beside, sizeof beside, "%s/%s.weights", aotc_own_folder(), model->info.name);
     return map_weights(context, path ? path : beside);
 }
 

@@ -46,6 +46,7 @@ class HostProgram:
         self._constants: ChainMap[str, str] = ChainMap()  # C expressions that have a name in this scope
         self._atoms: ChainMap[Atom, str] = ChainMap()
         self._names = 0
+        self._includes = dict.fromkeys(("program", "index"))
         self._describer = Describer()
         self._slots: dict[Buffer, int] = {}
 
@@ -60,7 +61,7 @@ class HostProgram:
     @property
     def source(self) -> str:
         declarations = [] if self._on_gpu else [f"aotc_kernel {symbol};" for symbol in self.kernels]
-        includes = [f'#include "{name}.h"' for name in ("program", "elementary", "index", "narrow")]
+        includes = [f'#include "{name}.h"' for name in self._includes]
         hidden = ["#pragma GCC visibility push(hidden)", *declarations, "#pragma GCC visibility pop", ""]
         entry = ["aotc_status AOTC_ENTRY(aotc_run *run) {", *self._lines, "return AOTC_OK;", "}"]
         return indented("\n".join([*includes, "", *(hidden if declarations else []), *entry]))
@@ -222,6 +223,7 @@ class HostProgram:
             self.emit(f"AOTC_TRY(aotc_read(run, {name}, {self._pointers[step.operands[0]]}, sizeof {name}));")
             values = [f"{name}[{position}]" for position in range(len(op.symbols))]
         else:
+            self._includes |= dict.fromkeys(("elementary", "narrow"))
             block = _HostPrinter(self, x, self._graph.inputs).block()
             values = [block.value(x, index) for index in np.ndindex(indexing.typical(x.shape))]
             self.emit(str(block))

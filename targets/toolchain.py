@@ -17,9 +17,12 @@ Files = Mapping[str, str | bytes]
 _HOME = Path(ziglang.__file__).parent
 
 
-def zig(*arguments: str | Path, cwd: Path) -> str:
-    """Runs the toolchain and returns what it printed."""
-    return _run(arguments, cwd).stdout
+def zig(*arguments: str | Path, cwd: Path, private_cache: bool = False) -> str:
+    """Runs the toolchain and returns what it printed.
+
+    Zig's own cache has no checksums. A command that has little to gain from it keeps a private one in `cwd`.
+    """
+    return _run(arguments, cwd, cwd if private_cache else None).stdout
 
 
 def frontend_command(*flags: str) -> str:
@@ -27,22 +30,22 @@ def frontend_command(*flags: str) -> str:
     return _run(["clang", *flags, "-###", "-c", "-xc", "-"], cwd=None).stderr
 
 
-def run_cached(output: str, arguments: Sequence[str], files: Files) -> Path:
+def run_cached(output: str, arguments: Sequence[str], files: Files, private_cache: bool = False) -> Path:
     """The result of `zig ARGUMENTS -o OUTPUT` in a folder that holds just `files`."""
 
     def produce(path: Path) -> None:
         write_files(path.parent, files)
-        zig(*arguments, "-o", path.name, cwd=path.parent)
+        zig(*arguments, "-o", path.name, cwd=path.parent, private_cache=private_cache)
 
     contents = [part for item in sorted(files.items()) for part in item]
     return cached_file(output, [version(), output, *arguments, *contents], produce)
 
 
 def write_files(folder: Path, files: Files) -> None:
+    for parent in {os.path.dirname(name) for name in files}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        file = folder / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 @cache
@@ -50,11 +53,14 @@ def version() -> str:
     return importlib.metadata.version("ziglang")
 
 
-def _run(arguments: Sequence[str | Path], cwd: Path | None) -> subprocess.CompletedProcess[str]:
+def _run(
+    arguments: Sequence[str | Path], cwd: Path | None, cache_home: Path | None = None
+) -> subprocess.CompletedProcess[str]:
     tool, *rest = arguments
     # Bare clang would miss its own headers (stddef.h, immintrin.h) and find this machine's instead.
     headers = ["-resource-dir", str(_HOME / "lib"), "-nostdlibinc"] if tool == "clang" else []
-    caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache_dir() / "zig"))
+    zig_cache = (cache_home or cache_dir()).absolute() / "zig"
+    caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(zig_cache))
     done = subprocess.run(
         # The binary itself: `python -m ziglang` would cost an interpreter start for each kernel.
         [_HOME / "zig", tool, *headers, *rest],

@@ -4,19 +4,21 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from aotc.bundle.systems import System, Windows
 from aotc.errors import Error
 from aotc.targets.catalog import Cpu
 from aotc.targets.program import Program
 from aotc.targets.toolchain import Files, run_cached, write_files, zig
 
-_OLDEST_GLIBC = "2.17"
-# Optimizing takes over a millisecond for each, to save nanoseconds that only a small model notices.
-_MOST_STEPS_TO_OPTIMIZE = 500
-# Sections let the linker drop the backends that a bundle does not use.
-_FLAGS = ("-std=gnu11", "-g0", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
+# Weights up to this size share a run of the compiler, and an entry of the cache, with the code.
+_MOST_CACHED_BYTES = 256 << 10
+# Optimizing a host program takes over a millisecond for each step, and saves it some nanoseconds. That shows
+# only where the steps are many and light.
+_STEPS_TO_OPTIMIZE = range(8, 500)
+_LIGHT_STEP = 1 << 20  # operations and bytes
 
 
 @cache
@@ -27,77 +29,108 @@ def runtime_sources() -> dict[str, str]:
     return {path.name: path.read_text("utf-8") for path in sorted(folder.glob("*.[ch]"))}
 
 
+def runtime_units(system: System) -> list[str]:
+    """The C files that make up the runtime on a system."""
+    shared = (name for name in runtime_sources() if name.endswith(".c") and not name.startswith("system_"))
+    return [*shared, *system.runtime_files]
+
+
 @dataclass(frozen=True)
 class Library:
     name: str
+    system: System
     baseline: Cpu
     static: bool
 
-    system_libraries = ("-lpthread", "-ldl", "-lm")  # what a program that links the archive needs
-
     @property
     def file_name(self) -> str:
-        return f"lib{self.name}.{'a' if self.static else 'so'}"
+        return f"lib{self.name}.a" if self.static else self.system.shared_name(self.name)
+
+    @property
+    def import_name(self) -> str | None:
+        return None if self.static else self.system.import_name(self.name)
+
+    def symbol(self, name: str) -> str:
+        """An archive cannot hide symbols, so there each one takes the bundle's name."""
+        return f"{self.name}_aotc_{name}" if self.static else f"aotc_{name}"
 
     def link(self, path: Path, programs: Sequence[Program], sources: Files, scratch: Path) -> None:
-        """`sources` has model.c and what it includes. The files that it embeds are in `scratch`."""
+        """`sources` has model.c, what it includes, and any weights.c, whose weights.bin is in `scratch`."""
         _check_kernels_differ(programs)
+        sources, units = dict(sources), ["model.c"]
+        jobs = [partial(self._compile_host, each, i, {}, ()) for i, each in enumerate(programs) if i]
+        if "weights.c" in sources and (scratch / "weights.bin").stat().st_size > _MOST_CACHED_BYTES:
+            jobs.append(partial(self._compile_weights, sources.pop("weights.c"), scratch))
+        elif "weights.c" in sources:
+            sources["weights.bin"] = (scratch / "weights.bin").read_bytes()
+            units.append("weights.c")
+        jobs.append(partial(self._compile_host, programs[0], 0, sources, units))
         with ThreadPoolExecutor() as pool:
-            jobs = [
-                pool.submit(self._compile_model, sources, scratch),
-                pool.submit(self._compile_runtime),
-                *(pool.submit(self._compile_host, program, index) for index, program in enumerate(programs)),
-            ]
+            futures = [pool.submit(job) for job in jobs]
+            runtime = self._compile_runtime()
         kernels = dict.fromkeys(file for program in programs for file in program.objects)
-        objects = [*(job.result() for job in jobs), *kernels]
+        objects = [*(future.result() for future in futures), *runtime, *kernels]
         # In a file, since thousands of paths overflow a command line.
         quoted = (file.absolute().as_posix().replace("\\", "\\\\").replace('"', '\\"') for file in objects)
         write_files(scratch, {"objects.txt": "".join(f'"{file}"\n' for file in quoted)})
         if self.static:
-            zig("ar", "qcsD", path, "@objects.txt", cwd=scratch)
+            zig("ar", f"--format={self.system.archive_format}", "qcsD", path, "@objects.txt", cwd=scratch)
         else:
-            options = f"-Wl,-soname,{self.file_name},--gc-sections,-z,defs"
-            zig(*self._hosted_compiler, "-shared", "-s", options, "@objects.txt", "-o", path, cwd=scratch)
+            self.system.link_shared(path, "@objects.txt", scratch)
 
     @property
-    def _hosted_compiler(self) -> list[str]:
-        """The driver that knows the C library. Any optimization level keeps it from building a sanitizer."""
-        return ["cc", "-target", f"{self.baseline.triple}.{_OLDEST_GLIBC}", "-mcpu=baseline", "-Os"]
+    def _flags(self) -> list[str]:
+        flags = ["-std=gnu11", "-g0", "-fvisibility=hidden", "-fno-stack-protector", "-include", "prefix.h"]
+        # Sections let the linker drop the backends that a bundle does not use. In MinGW's form, Microsoft's
+        # linker would drop their unwind tables too.
+        is_split = not (self.static and isinstance(self.system, Windows))
+        return [*flags, "-ffunction-sections", "-fdata-sections"] if is_split else flags
 
-    @property
-    def _bare_compiler(self) -> list[str]:
-        return ["clang", *self.baseline.flags, *_FLAGS, "-include", "prefix.h"]
+    def _compile_runtime(self) -> list[Path]:
+        def compile_files(units: Sequence[str], *flags: str) -> Path:
+            files = runtime_sources() | _headers(self.name if self.static else None)
+            # `zig cc` knows the C library's headers. Any optimization level keeps its sanitizer out.
+            compiler = ["cc", "-target", self.system.triple, "-mcpu=baseline", "-Os", "-fPIC", *self._flags]
+            command = [*compiler, "-D_GNU_SOURCE", "-D_CRTIMP=", *flags, "-c", "unit.c"]
+            return run_cached("runtime.o", command, files | _unit(units), private_cache=True)
 
-    def _headers(self) -> dict[str, str]:
-        """The runtime's headers, and prefix.h, which every part of a library includes first."""
-        headers = {name: text for name, text in runtime_sources().items() if name.endswith(".h")}
-        # An archive cannot hide symbols, so there each one takes the bundle's name.
-        names = sorted(set(re.findall(r"\baotc_\w+", "".join(headers.values())))) if self.static else []
-        return headers | {"prefix.h": "".join(f"#define {name} {self.name}_{name}\n" for name in names)}
+        objects = [compile_files(runtime_units(self.system))]
+        if isinstance(self.system, Windows):  # an object of its own, which yields to a program's C library
+            objects.append(compile_files(["system_windows_support.c"], f"-DIS_DLL={int(not self.static)}"))
+        return objects
 
-    def entry(self, index: int) -> str:
-        """The symbol of host program number `index`."""
-        return f"{self.name}_aotc_entry_{index}" if self.static else f"aotc_entry_{index}"
-
-    def _compile_runtime(self) -> Path:
-        sources = runtime_sources()
-        units = ["prefix.h", *(name for name in sources if name.endswith(".c"))]
-        files = sources | self._headers() | {"runtime.c": "".join(f'#include "{unit}"\n' for unit in units)}
+    def _compile_host(self, program: Program, index: int, others: Files, units: Sequence[str]) -> Path:
+        """Starting the compiler costs more than most of these files do, so `units` come along."""
+        files = {
+            **_headers(self.name if self.static else None),
+            **program.host_headers,
+            **others,
+            "host.c": program.host_source,
+            **_unit(["host.c", *units]),
+        }
+        work = sum(step.flops + step.bytes_moved for step in program.steps)
+        optimize = len(program.steps) in _STEPS_TO_OPTIMIZE and work < _LIGHT_STEP * len(program.steps)
+        flags = ["-O1" if optimize else "-O0", "-fwrapv", f"-DAOTC_ENTRY={self.symbol(f'entry_{index}')}"]
         return run_cached(
-            "runtime.o", [*self._hosted_compiler, *_FLAGS, "-fPIC", "-D_GNU_SOURCE", "-c", "runtime.c"], files
+            "host.o", ["clang", *self.baseline.flags, *self._flags, *flags, "-c", "unit.c"], files
         )
 
-    def _compile_host(self, program: Program, index: int) -> Path:
-        files = {**self._headers(), **program.host_headers, "host.c": program.host_source}
-        level = "-O1" if len(program.steps) <= _MOST_STEPS_TO_OPTIMIZE else "-O0"
-        flags = [level, "-fwrapv", f"-DAOTC_ENTRY={self.entry(index)}"]
-        return run_cached("host.o", [*self._bare_compiler, *flags, "-c", "host.c"], files)
+    def _compile_weights(self, source: str | bytes, scratch: Path) -> Path:
+        write_files(scratch, {"weights.c": source})
+        zig("clang", *self.baseline.flags, "-c", "weights.c", "-o", "weights.o", cwd=scratch)
+        return scratch / "weights.o"
 
-    def _compile_model(self, sources: Files, scratch: Path) -> Path:
-        """Not through the cache, since it holds the weights."""
-        write_files(scratch, {**self._headers(), **sources})
-        zig(*self._bare_compiler, "-O1", "-c", "model.c", "-o", "model.o", cwd=scratch)
-        return scratch / "model.o"
+
+def _unit(files: Sequence[str]) -> dict[str, str]:
+    return {"unit.c": "".join(f'#include "{file}"\n' for file in files)}
+
+
+@cache
+def _headers(prefix: str | None) -> dict[str, str]:
+    """The runtime's headers, and prefix.h, which renames what they declare."""
+    headers = {name: text for name, text in runtime_sources().items() if name.endswith(".h")}
+    names = sorted(set(re.findall(r"\baotc_\w+", "".join(headers.values())))) if prefix else []
+    return headers | {"prefix.h": "".join(f"#define {name} {prefix}_{name}\n" for name in names)}
 
 
 def _check_kernels_differ(programs: Sequence[Program]) -> None:

@@ -11,9 +11,9 @@ from aotc.bundle.manifest import Checksum, Manifest
 from aotc.bundle.naming import check_name
 from aotc.bundle.rendering import render
 from aotc.bundle.staging import check_destination, staged
+from aotc.bundle.systems import SYSTEMS
 from aotc.bundle.weights import ALIGNMENT, Extent, write_weights
 from aotc.cache import digest
-from aotc.errors import Error
 from aotc.progress import Progress, silent
 from aotc.signature import Signature
 from aotc.targets import catalog
@@ -27,8 +27,7 @@ MOST_EMBEDDED_BYTES = 256 << 20
 def check_request(directory: Path, name: str, os: str | None) -> None:
     """Fails where no bundle could be written, so that a build can say so before it compiles."""
     check_name(name)
-    if (system := catalog.system_name(os)) != "linux":
-        raise Error(f"the runtime does not support {system}\n  Build with --os linux.")
+    catalog.system_name(os)
     check_destination(directory)
 
 
@@ -48,7 +47,8 @@ def write_bundle(
     check_request(directory, name, os)
     system = catalog.system_name(os)
     targets = [program.target for program in programs]
-    library = Library(name, catalog.baseline(targets, system), static)
+    baseline = catalog.baseline(targets, system)
+    library = Library(name, SYSTEMS[system](baseline.arch), baseline, static)
     with staged(directory) as folder:
         scratch = folder.parent
         (folder / "lib").mkdir()
@@ -61,18 +61,15 @@ def write_bundle(
                 file.write(build_id.encode())
 
         progress("Linking", 0, 1)
-        fill = partial(render, name=name, signature=signature, library=library, version=_version())
-        header = fill("header.h", types=runtime_sources()["types.h"], targets=targets)
-        model = fill(
-            "model.c",
-            programs=programs,
-            layout=layout,
-            alignment=ALIGNMENT,
-            build_id=build_id,
-            embedded=not weights,
+        fill = partial(
+            render, name=name, signature=signature, library=library, weights=weights, version=_version()
         )
+        header = fill("header.h", types=runtime_sources()["types.h"], targets=targets)
+        model = fill("model.c", programs=programs, layout=layout, build_id=build_id)
         code = {f"code{i}.bin": p.code_object.read_bytes() for i, p in enumerate(programs) if p.code_object}
         sources = {"model.c": model, f"include/{name}.h": header}
+        if not weights:
+            sources["weights.c"] = fill("weights.c", alignment=ALIGNMENT)
         library.link(folder / "lib" / library.file_name, programs, {**sources, **code}, scratch)
 
         texts = {
@@ -84,7 +81,7 @@ def write_bundle(
             **dict(_readable_sources(programs)),
         }
         write_files(folder, texts)
-        binaries = [f"lib/{library.file_name}", *([weights] if weights else [])]
+        binaries = [f"lib/{file.name}" for file in (folder / "lib").iterdir() if file.is_file()]
         Manifest(
             name=name,
             build_id=build_id,
@@ -94,7 +91,7 @@ def write_bundle(
             targets=[target.name for target in targets],
             gpu_targets=[target.name for target in targets if isinstance(target, catalog.Gpu)],
             precision=precision,
-            library=binaries[0],
+            library=f"lib/{library.file_name}",
             weights=weights,
             signature=signature,
             kernels={

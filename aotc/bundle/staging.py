@@ -4,11 +4,12 @@ import ctypes
 import errno
 import glob
 import os
+import posixpath
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
@@ -59,7 +60,7 @@ def _remove_abandoned(parent: Path, prefix: str) -> None:
             shutil.rmtree(bundle.parent)
 
 
-def _written_by_aotc(directory: Path) -> set[Path]:
+def _written_by_aotc(directory: Path) -> set[str]:
     """The files and folders of the bundle that is there now, relative to it."""
     remedy = "\n  Give -o a new folder, or an earlier bundle."
     if Path.cwd().is_relative_to(directory):
@@ -69,11 +70,12 @@ def _written_by_aotc(directory: Path) -> set[Path]:
     if not directory.exists() or not any(directory.iterdir()):
         return set()
     try:
-        files = [Path(name) for name in (FILE_NAME, *Manifest.read(directory).checksums)]
+        files = {FILE_NAME, *Manifest.read(directory).checksums}
     except Error as error:
         cause = str(error).splitlines()[0]
         raise Error(f"{cause}\n  It may hold files of yours, so it stays as it is.{remedy}") from None
-    return {*files, *(parent for file in files for parent in file.parents)}
+    folders = map(PurePosixPath, {posixpath.dirname(file) for file in files})
+    return files | {str(parent) for folder in folders for parent in (folder, *folder.parents)}
 
 
 def _install(fresh: Path, directory: Path) -> None:
@@ -91,7 +93,7 @@ def _keep_foreign_files(old: Path, fresh: Path) -> None:
     for source in sorted(old.rglob("*")):
         name = source.relative_to(old)
         destination = fresh / name
-        if name in ours and not source.is_symlink():
+        if name.as_posix() in ours and not source.is_symlink():
             continue
         if source.is_dir() and not source.is_symlink():
             os.listdir(source)  # rglob passes over what it cannot read, which would then be lost

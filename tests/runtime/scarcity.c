@@ -58,6 +58,7 @@ static void use_model(void) {
 
 int main(void) {
     use_model(); /* the C library keeps some memory from the first threads */
+    affine_run(NULL, NULL, NULL); /* and a thread its last message */
     int at_rest = live;
     do {
         doomed++, requests = 0;

@@ -2,7 +2,9 @@ import re
 
 import pytest
 
-from aotc.bundle.library import runtime_sources
+from aotc.bundle.library import runtime_sources, runtime_units
+from aotc.bundle.systems import Linux
+from aotc.targets.catalog import this_arch
 from aotc.targets.gpu.emulator import stand_in_library
 from aotc.targets.toolchain import write_files
 from tests.runtime.c_programs import HERE, compile_c, execute, needs, succeed
@@ -55,7 +57,7 @@ def test_the_runtime_is_clean_under_sanitizers(bundle, tmp_path, sanitizers):
         pytest.skip(f"cc has no working {sanitizers} sanitizer here")
 
     write_files(tmp_path, runtime_sources())
-    sources = [*(name for name in runtime_sources() if name.endswith(".c")), *bundle.glob("src/**/*.c")]
+    sources = [*runtime_units(Linux(this_arch())), *bundle.glob("src/**/*.c")]
     options = [
         "-DAOTC_ENTRY=aotc_entry_0",
         "-I.",

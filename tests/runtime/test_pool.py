@@ -86,6 +86,7 @@ def test_an_impossible_output_shape_is_an_error(bundle):
 def test_a_containers_quota_limits_the_threads(tmp_path, files, cores):
     source = """#define _GNU_SOURCE
         #include "message.c"
+        #include "system_posix.c"
         #include "system_linux.c"
         int main(int count, char **words) { printf("%ld", within_quota(16, words[1], "/pod/app")); }"""
     program = run_cached("quota", ["cc", "-Os", "main.c"], {**runtime_sources(), "main.c": source})
