@@ -8,19 +8,21 @@ from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.ir.rewrite import rewrite
 from aotc.ir.symbolic import Dim
+from aotc.passes.conditioning import find_delicate
 
 _FEW_CHANNELS = 8
 
 
 def lower_convs(graph: Graph, has_template: Callable[[Tensor], bool]) -> Graph:
     """Leaves those for which the target has a template of its own, with their inputs laid out for it."""
+    delicate = find_delicate(graph)  # the fast algorithms are not for these
 
     def rule(graph: Graph, old: Tensor, y: Tensor) -> Tensor | None:
         if not isinstance(y.op, prim.Conv):
             return None
         x, w = y.inputs
         op = y.op
-        if has_template(y):
+        if has_template(y) and (old not in delicate or is_depthwise(y)):
             return ops.emit(op, [_channels_adjacent(x), w], y.dtype, y.shape)
         if op.groups == 1 and sym.estimate(w.shape[-2]) < _FEW_CHANNELS and w.shape[-3] != 1:
             # With the padding in memory, each row of a window is one run, however few the channels.

@@ -15,6 +15,7 @@ from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.ir.elementwise import FUNCTIONS
 from aotc.ir.simplify import is_reshape
+from aotc.passes.conditioning import find_delicate
 from aotc.passes.groups import ANCHORS, Group, HostStep, Step
 from aotc.passes.outputs import copy_of
 
@@ -34,17 +35,20 @@ class _Use:
 
 
 def fuse(graph: Graph) -> list[Step]:
-    return _steps(graph, frozenset(), graph.inputs)
+    return _steps(graph, frozenset(), graph.inputs, find_delicate(graph))
 
 
-def _steps(graph: Graph, outer: frozenset[Tensor], on_host: Sequence[Tensor]) -> list[Step]:
+def _steps(
+    graph: Graph, outer: frozenset[Tensor], on_host: Sequence[Tensor], delicate: set[Tensor]
+) -> list[Step]:
     """`outer` holds the tensors that the graphs around this one keep in memory."""
     stored = outer | _choose_stored(graph, on_host)
     steps: list[Step] = []
 
     def group(node: Tensor) -> Tensor:
         nodes, inputs = _gather(node.inputs, stored)
-        steps.append(Group((*nodes, node), inputs))
+        is_delicate = any(isinstance(x.op, ANCHORS) and x in delicate for x in (*nodes, node))
+        steps.append(Group((*nodes, node), inputs, is_delicate=is_delicate))
         return node
 
     def dense(x: Tensor) -> Tensor:
@@ -53,7 +57,7 @@ def _steps(graph: Graph, outer: frozenset[Tensor], on_host: Sequence[Tensor]) ->
     for node in graph.nodes:
         if isinstance(node.op, prim.Control):
             carried = tuple(map(dense, node.inputs[: len(node.op.bodies[0].inputs)]))
-            bodies = tuple(_steps(body, stored, on_host) for body in node.op.bodies)
+            bodies = tuple(_steps(body, stored, on_host, delicate) for body in node.op.bodies)
             steps.append(HostStep(node, carried, _gather(node.inputs, stored)[1], bodies))
         elif isinstance(node.op, _ON_HOST):
             steps.append(

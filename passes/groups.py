@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from aotc.ir import Tensor
@@ -19,6 +19,7 @@ class Group:
 
     nodes: tuple[Tensor, ...]
     inputs: tuple[Tensor, ...]  # the tensors in memory that they read, constants aside
+    is_delicate: bool = field(default=False, kw_only=True)  # whether `find_delicate` names an anchor
 
     @property
     def output(self) -> Tensor:

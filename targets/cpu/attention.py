@@ -5,7 +5,8 @@ from aotc.ir import symbolic as sym
 from aotc.targets.attention import Attention
 from aotc.targets.catalog import Cpu
 from aotc.targets.cpu.generic import RowPasses
-from aotc.targets.cpu.matmul import Gemm, default_schedule
+from aotc.targets.cpu.matmul import Gemm
+from aotc.targets.cpu.matmul_schedules import default_schedule
 from aotc.targets.kernel import Launch
 from aotc.targets.loops import Nest
 from aotc.targets.printer import Printer

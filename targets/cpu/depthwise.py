@@ -1,6 +1,6 @@
 """Convolutions in which each channel has a filter of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aotc.ir import Tensor, dtypes
 from aotc.ir import symbolic as sym
@@ -53,9 +53,15 @@ def default_schedule(cpu: Cpu, image: ImageConv) -> DepthwiseSchedule:
     )
 
 
-def lower(cpu: Cpu, group: Group) -> Launch:
+def schedules(cpu: Cpu, conv: Tensor) -> list[DepthwiseSchedule]:
+    default = default_schedule(cpu, ImageConv(conv))
+    widths = [replace(default, channels=count) for count in (16, 32, 48, 64, 96)]
+    bands = [replace(each, band_columns=runs * each.pixels) for each in widths for runs in (2, 4, 8)]
+    return list(dict.fromkeys([default, *widths, *bands]))
+
+
+def lower(cpu: Cpu, group: Group, schedule: DepthwiseSchedule) -> Launch:
     image = ImageConv(group.anchors[0], group.output)
-    schedule = default_schedule(cpu, image)
     # Each pixel of a padded row is loaded once, and added to every output whose window holds it.
     slides: dict[int, list[tuple[int, int]]] = {}
     for out in range(schedule.pixels):

@@ -1,5 +1,6 @@
 """Register tiles: their shapes, the function that multiplies one, and weights packed to suit it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from aotc.ir import dtypes
 from aotc.ir import symbolic as sym
-from aotc.ir.dtypes import FLOAT16, INT8, INT32, UINT8, Array, DType
+from aotc.ir.dtypes import FLOAT16, FLOAT32, INT8, INT32, UINT8, Array, DType
 from aotc.ir.symbolic import Dim
 from aotc.targets import scalars
 from aotc.targets.catalog import Cpu
@@ -30,6 +31,9 @@ class Tile:
     stored: DType  # of the panel's, which are widened in registers
     instruction: str = ""  # the C that multiplies and adds several at once, where the processor can
     step: int = 4  # how far the loop over k is unrolled
+    # How many of the vectors take two products with one multiplication and two additions, by Winograd's
+    # identity a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1. The last two terms are summed beforehand.
+    paired: int = 0
 
     @property
     def columns(self) -> int:
@@ -38,6 +42,11 @@ class Tile:
     @property
     def pack(self) -> int:
         return self.dtype.itemsize // self.left.itemsize
+
+    @property
+    def depth_unit(self) -> int:
+        """The operands' depth is filled out to a multiple of this."""
+        return self.step if self.paired else self.pack
 
     @property
     def type(self) -> str:
@@ -69,14 +78,17 @@ class Tile:
         """For one step of k over a whole product."""
         tiles = max(-(-rows // self.rows), 1)
         each = rows / tiles
-        sums, loads = each * self.vectors, each + self.vectors
+        sums, loads = each * (self.vectors - self.paired / 2), each + self.vectors
         slots = max(sums, loads, _SUMS_IN_FLIGHT / self.copies(round(each) or 1)) + loads / 16
         return tiles * -(-columns // self.columns) * slots / 2
 
     def panels(self, matrices: Array) -> Array:
         """From `[..., k, column]` to `[..., panel, k // pack, column, k % pack]`, filled out with zeros."""
         *stack, depth, columns = matrices.shape
-        steps, count = -(-depth // self.pack), -(-columns // self.columns)
+        steps, count = (
+            -(-depth // self.depth_unit) * self.depth_unit // self.pack,
+            -(-columns // self.columns),
+        )
         spare = [(0, 0)] * len(stack) + [(0, steps * self.pack - depth), (0, count * self.columns - columns)]
         stored = matrices.astype(self.stored, copy=False)
         whole = np.pad(stored, spare) if any(after for _, after in spare) else stored
@@ -93,12 +105,18 @@ def tiles_for(cpu: Cpu, left: DType, right: DType, sums: DType) -> list[Tile]:
     return [replace(kind, rows=min(n, _MOST_ROWS), vectors=vectors) for vectors, n in rows.items() if n >= 4]
 
 
-def choose_tile(cpu: Cpu, left: DType, right: DType, sums: DType, rows: Dim, columns: Dim) -> Tile:
+def paired_tiles(cpu: Cpu) -> list[Tile]:
+    """They pay on Zen alone, whose adders sit idle beside its FMA units, and only with 32 registers."""
+    if not cpu.vendor_tuning.startswith("znver") or cpu.vector_registers < 32:
+        return []
+    kind = _kind_of_tile(cpu, FLOAT32, FLOAT32, FLOAT32)
+    return [replace(kind, rows=6, vectors=3, paired=2), replace(kind, rows=8, vectors=2, paired=1)]
+
+
+def choose_tile(tiles: Sequence[Tile], rows: Dim, columns: Dim) -> Tile:
     """An open number of rows is taken to be large, so that the one packing of the weights suits any."""
     many = rows if isinstance(rows, int) else max(sym.estimate(rows), 48)
-    return min(
-        tiles_for(cpu, left, right, sums), key=lambda tile: tile.cycles(many, max(sym.estimate(columns), 1))
-    )
+    return min(tiles, key=lambda tile: tile.cycles(many, max(sym.estimate(columns), 1)))
 
 
 def widens_in_registers(cpu: Cpu, dtype: DType) -> bool:

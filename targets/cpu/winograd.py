@@ -1,7 +1,7 @@
 """Convolutions with stride 1, in fewer multiplications than they have terms."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -14,7 +14,7 @@ from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets import toom_cook
 from aotc.targets.catalog import Cpu
-from aotc.targets.cpu.tiles import Tile, choose_tile, tile_function
+from aotc.targets.cpu.tiles import Tile, choose_tile, tile_function, tiles_for
 from aotc.targets.images import ImageConv
 from aotc.targets.kernel import Kernel, Launch, Weight
 from aotc.targets.printer import Printer
@@ -43,15 +43,15 @@ class WinogradSchedule:
     piece: int
 
 
-def default_schedule(cpu: Cpu, conv: Tensor) -> WinogradSchedule | None:
-    """None where the plain product is as fast, or the only one that applies."""
+def schedules(cpu: Cpu, conv: Tensor) -> list[WinogradSchedule]:
+    """The fastest first. Empty where the plain product is as fast, or the only one that applies."""
     assert isinstance(conv.op, prim.Conv)
     x, w = conv.inputs
     applies = (
         ImageConv.fits(conv) and conv.dtype == FLOAT32 and conv.op.groups == 1 and set(conv.op.strides) == {1}
     )
     if not applies or x.is_constant or not w.is_constant or sym.estimate(x.shape[-1]) * 4 < cpu.vector_bytes:
-        return None
+        return []
     image = ImageConv(conv)
     candidates = [
         _schedule(cpu, image, y, x)
@@ -59,16 +59,23 @@ def default_schedule(cpu: Cpu, conv: Tensor) -> WinogradSchedule | None:
         if 1 < y.points * x.points <= _MOST_POINTS
         and y.amplification * x.amplification <= _MOST_AMPLIFICATION
     ]
-    best = min(candidates, key=lambda schedule: _cycles(image, schedule), default=None)
+    candidates.sort(key=lambda schedule: _cycles(image, schedule))
     pixels = sym.estimate(image.images * image.height * image.width)
-    plain = choose_tile(cpu, FLOAT32, FLOAT32, FLOAT32, pixels, image.outputs).cycles(pixels, image.outputs)
+    plain = choose_tile(tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), pixels, image.outputs).cycles(
+        pixels, image.outputs
+    )
     plain = plain * image.channels * np.prod(image.window) + _wait(sym.estimate(w.nbytes))
-    is_faster = best and _cycles(image, best) < 0.9 * plain
-    return best if is_faster and np.isfinite(evaluate.constant_value(w)).all() else None
+    is_faster = candidates and _cycles(image, candidates[0]) < 0.9 * plain
+    if not is_faster or not np.isfinite(evaluate.constant_value(w)).all():
+        return []
+    blocked = [replace(each, most_patches=count) for each in candidates[:2] for count in (12, 24, 48, 96)]
+    return list(dict.fromkeys([*candidates, *blocked]))
 
 
 def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> WinogradSchedule:
-    tile = choose_tile(cpu, FLOAT32, FLOAT32, FLOAT32, sym.estimate(_patches(image, y, x)), image.outputs)
+    tile = choose_tile(
+        tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), sym.estimate(_patches(image, y, x)), image.outputs
+    )
     point_bytes = y.points * x.points * image.channels * 4
     if point_bytes * image.outputs > _MOST_STORED_BYTES:
         piece = next(n for n in range(256, 0, -1) if image.channels % n == 0)
@@ -109,14 +116,10 @@ def _patches(image: ImageConv, y: Algorithm, x: Algorithm) -> Dim:
     return sym.product(_patch_grid(image, y, x))
 
 
-def lower(cpu: Cpu, group: Group) -> Launch:
+def lower(group: Group, schedule: WinogradSchedule) -> Launch:
     [conv] = group.anchors
-    schedule, image, source = (
-        default_schedule(cpu, conv),
-        ImageConv(conv, group.output),
-        InPlace.of(group, conv.inputs[0]),
-    )
-    assert schedule and source
+    image, source = ImageConv(conv, group.output), InPlace.of(group, conv.inputs[0])
+    assert source
     y, x, tile = schedule.y, schedule.x, schedule.tile
     patches = _patches(image, y, x)
     number, *patch = indexing.unflatten(sym.index("patch", patches), _patch_grid(image, y, x))

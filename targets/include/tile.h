@@ -18,6 +18,9 @@ typedef struct {
     /* And each its own part of up to two arrays that the epilogue will go through, `stream_stride` bytes a row. */
     const char *streams[2];
     index_t stream_stride;
+    /* A paired tile pairs the first `paired_rows`, and takes these terms off sums that it does not accumulate. */
+    index_t paired_rows;
+    const float *row_terms, *column_terms;
 } tile_job;
 
 typedef void tile_function(const tile_job *job);

@@ -4,7 +4,11 @@
 
 #define HIDDEN __attribute__((visibility("hidden")))
 /* Equal kernels have one name, so that any number of bundles can link into one program. */
+#ifdef _WIN32
+#define SHARED /* the linker takes no weak definition from an archive, and only one of any other */
+#else
 #define SHARED HIDDEN __attribute__((weak))
+#endif
 
 /* A vector that may lie at any address. */
 #define VECTOR(type, lanes) type __attribute__((ext_vector_type(lanes), aligned(1)))
@@ -16,6 +20,13 @@
 #define VECTORIZED PRAGMA(clang loop vectorize(assume_safety) unroll(disable))
 #define VECTORIZED_BY(lanes, vectors) \
     PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(vectors) unroll(disable))
+
+/* Keeps the compiler from moving what computes a vector past other such vectors. */
+#ifdef __AVX512F__
+#define IN_ORDER(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define IN_ORDER(vector)
+#endif
 
 /* The fewest tasks worth handing to another thread, given about how many vector instructions each takes. */
 SCALAR index_t grain_for(index_t task_cost) { return 1 + quotient(16384, task_cost + 1); }

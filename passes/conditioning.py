@@ -1,0 +1,47 @@
+"""Finds the products whose small results matter as much as their large ones.
+
+Fast algorithms have errors that follow the largest results. That is harmless unless a logarithm or a division
+then magnifies the smallest, as in a log-mel spectrogram.
+"""
+
+from aotc.ir import Graph, Tensor, evaluate
+from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
+
+_SHORT_SUM = 8  # as of a real and an imaginary part; a longer one is as large as its large terms
+
+
+def find_delicate(graph: Graph) -> set[Tensor]:
+    """The tensors whose every element needs a small relative error."""
+    delicate: set[Tensor] = set()
+    for node in reversed(list(graph.walk())):
+        delicate.update(_delicate_operands(node, node in delicate))
+    return delicate
+
+
+def _delicate_operands(node: Tensor, is_delicate: bool) -> tuple[Tensor, ...]:
+    match node.op:
+        case prim.Elementwise("log"):
+            return node.inputs
+        case prim.Elementwise("div") if not is_delicate:
+            return node.inputs[1:]
+        case prim.Elementwise("pow") if not is_delicate:
+            return () if _is_at_least(node.inputs[1], 1) else node.inputs[:1]
+        case _ if not is_delicate:
+            return ()
+        case prim.Elementwise("exp" | "sigmoid"):
+            return ()
+        case prim.Elementwise() | prim.View() | prim.Concat() | prim.Gather():
+            return node.inputs
+        case prim.Reduce():
+            is_short = sym.estimate(node.inputs[0].size) <= _SHORT_SUM * sym.estimate(node.size)
+            return node.inputs if is_short else ()
+        case prim.MatMul() | prim.Conv():  # a filterbank hands small values on
+            a, b = node.inputs
+            return (a,) if _is_at_least(b, 0) else (b,) if _is_at_least(a, 0) else ()
+    return ()
+
+
+def _is_at_least(x: Tensor, least: float) -> bool:
+    stored = x.inputs[0] if isinstance(x.op, prim.View) else x
+    return isinstance(stored.op, prim.Constant) and bool((evaluate.constant_value(stored) >= least).all())

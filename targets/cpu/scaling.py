@@ -1,0 +1,105 @@
+"""Weights scaled to even norms, for the tiles whose rounding errors follow the norms of their operands.
+
+Those are the paired tiles, and the 16-bit integer ones of `--precision half`. scaling.h treats the rows.
+"""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from aotc.ir import Tensor, evaluate
+from aotc.ir import symbolic as sym
+from aotc.ir.dtypes import FLOAT32, Array
+from aotc.targets.cpu.tiles import INT16, Tile
+from aotc.targets.kernel import Weight
+from aotc.targets.products import Product
+
+_INTEGER_NORM = 32000
+_FAINT = 1 / 32  # of a column's typical weight
+_DEEPEST_BALANCE = 2.0**-16
+_LEAST_NORM, _GREATEST_NORM = 1e-12, 1e12
+
+
+@dataclass(frozen=True)
+class Survey:
+    # A feature with small weights is taken to have large values, and these powers of two even that out.
+    # Their signs are pseudo-random, so that the products of neighbours cancel.
+    balance: Array
+    norms: Array  # of each balanced column
+    faint: Array  # the share of each column's weights that are; 1 where its norm is out of range
+
+    @property
+    def suits_integers(self) -> bool:
+        return bool(np.all(self.faint <= 1 / 2))
+
+    def pairable(self, tile: Tile) -> Array:
+        """For each panel, whether so few weights are faint that no sum's terms can be far below its norms."""
+        panels = np.pad(self.faint, (0, -len(self.faint) % tile.columns)).reshape(-1, tile.columns)
+        is_safe = np.all(panels[:, : tile.paired * tile.lanes] <= 1 / 8, 1)
+        return np.asarray(is_safe & (self.faint.max() < 1))
+
+
+@dataclass(frozen=True)
+class ScaledWeights:
+    """The weights are `balance[:, None] * panels * column_scales`: exactly, unless they are integers."""
+
+    balance: Weight
+    panels: Weight
+    column_scales: Weight
+    column_terms: Weight  # the sums of the products of neighbours
+    pairable: Weight
+
+
+_SURVEYS: WeakKeyDictionary[Tensor, Survey] = WeakKeyDictionary()
+
+
+def survey(p: Product) -> Survey:
+    if p.b not in _SURVEYS:
+        with np.errstate(all="ignore"):
+            _SURVEYS[p.b] = _survey(_matrix(p))
+    return _SURVEYS[p.b]
+
+
+def scale_weights(p: Product, tile: Tile) -> ScaledWeights:
+    facts, is_integer = survey(p), tile.left == INT16
+    scales = facts.norms / _INTEGER_NORM if is_integer else _power_of_two(facts.norms)
+    divisors = np.where(scales > 0, scales, 1)
+
+    def panels() -> Array:
+        scaled = _matrix(p) / facts.balance[:, None]
+        scaled /= divisors
+        return tile.panels(np.rint(scaled, out=scaled) if is_integer else scaled)
+
+    def terms() -> Array:
+        weights, balance = _matrix(p), facts.balance.astype(np.float64)
+        even, odd = slice(0, len(weights) - 1, 2), slice(1, None, 2)
+        sums = np.einsum("k,kn->n", 1 / (balance[even] * balance[odd]), weights[even] * weights[odd])
+        return np.pad(sums / divisors / divisors, (0, -len(sums) % tile.columns)).astype(FLOAT32)
+
+    makers = (lambda: facts.balance, panels, lambda: scales, terms, lambda: facts.pairable(tile))
+    layout = (p.b, tile.columns, tile.paired, tile.stored)
+    return ScaledWeights(*(Weight((*layout, number), make) for number, make in enumerate(makers)))
+
+
+def _matrix(p: Product) -> Array:
+    return evaluate.constant_value(p.b).reshape(sym.estimate(p.depth), -1).astype(FLOAT32, copy=False)
+
+
+def _survey(weights: Array) -> Survey:
+    squares = np.square(weights)
+    features = np.sqrt(squares.sum(1))
+    balance = _power_of_two(np.fmax(features / features.max(), _DEEPEST_BALANCE))
+    squares /= np.square(balance)[:, None]
+    norms = np.sqrt(squares.sum(0))
+    faint = np.count_nonzero(squares < np.square(norms * _FAINT) / len(weights), 0) / len(weights)
+    unusual = ~((norms > _LEAST_NORM) & (norms < _GREATEST_NORM))
+    faint[unusual] = weights[:, unusual].any(0)  # a column of zeros has a scale of 0, and so is exact
+    signs = np.random.RandomState(0).choice(np.array([-1, 1], FLOAT32), len(balance))
+    return Survey(balance * signs, norms, faint)
+
+
+def _power_of_two(values: Array) -> Array:
+    """The nearest, or 0 for 0."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.exp2(np.rint(np.log2(values.astype(np.float64)))), FLOAT32)

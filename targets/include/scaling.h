@@ -1,0 +1,58 @@
+/* Scales a row of the left operand to the norm that scaling.py gave each column of the weights. */
+#pragma once
+#include "elementary.h"
+#include "vectorize.h"
+
+/* Whether the sum of a row's squares is far enough from underflow and overflow to be trusted. */
+SCALAR int is_in_range(float squares) { return squares > 1e-30f && squares < 1e30f; }
+
+/* For paired products, which lose what is faint beside the row's norm. `count` is a multiple of 16. */
+typedef struct {
+    float unit; /* what 1 now stands for */
+    float term; /* the sum of the products of neighbours */
+    int can_pair;
+} scaled_row;
+
+SCALAR scaled_row scale_row(float *restrict row, index_t count, index_t used, float squares) {
+    typedef VECTOR(float, 16) floats;
+    /* Half of the exponent, rounded. A row out of range only moves away from the edge that it is near. */
+    const uint32_t root = ((bits_of_f32(squares) >> 23) + 128) / 2 << 23;
+    const float unit = is_in_range(squares) ? f32_of_bits(root) : squares < 1 ? 0x1p-32f : 0x1p32f;
+    const float scale = f32_of_bits(bits_of_f32(0x1p127f) - bits_of_f32(unit));
+    const floats faint = squares * scale * scale / (1024 * used);
+    floats terms = 0;
+    VECTOR(int32_t, 16) audible = 0;
+    ROLLED for (index_t k = 0; k < count; k += 16) {
+        const floats x = *(floats *)(row + k) *= scale;
+        terms += x * __builtin_shufflevector(x, x, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
+        audible -= x * x > faint;
+    }
+    const VECTOR(float, 8) eight = terms.lo + terms.hi;
+    const VECTOR(float, 4) four = eight.lo + eight.hi;
+    return (scaled_row){unit, four.x + four.z, is_in_range(squares) && 4 * __builtin_reduce_add(audible) >= used};
+}
+
+/* To 16-bit integers. A row and a column each have a norm of at most 2^15, so their product fits 32 bits.
+   Returns what one step of `out` stands for, or -1 if rounding would drown much of the row, as it does when a
+   few elements dwarf the others. */
+SCALAR float quantize_row(int16_t *restrict out, const float *restrict row, index_t count, float squares) {
+    const float norm = sqrt_f32(squares), scale = is_in_range(squares) ? 32000 / norm : 0, faint = norm / (32 * sqrt_f32(count));
+    int32_t nonzero = 0, audible = 0;
+    VECTORIZED for (index_t k = 0; k < count; k++) {
+        /* Adding this leaves the rounded integer in the low bits. */
+        out[k] = (int16_t)bits_of_f32(row[k] * scale + 0x1.8p23f);
+        nonzero += row[k] != 0;
+        audible += abs_f32(row[k]) > faint;
+    }
+    if (count % 2) out[count] = 0;
+    return nonzero == 0 ? 0 : is_in_range(squares) && 4 * audible >= nonzero ? norm / 32000 : -1;
+}
+
+/* One row of floats times one panel of integers. */
+SCALAR void sum_exactly(float *restrict sums, const float *restrict row, index_t count, const int16_t *panel, index_t width) {
+    for (index_t c = 0; c < width; c++) sums[c] = 0;
+    ROLLED for (index_t k = 0; k < count; k += 2, panel += 2 * width) {
+        const float even = row[k], odd = k + 1 < count ? row[k + 1] : 0;
+        VECTORIZED for (index_t c = 0; c < width; c++) sums[c] += even * panel[2 * c] + odd * panel[2 * c + 1];
+    }
+}
