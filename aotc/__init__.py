@@ -8,11 +8,19 @@ from aotc.errors import Error
 if TYPE_CHECKING:
     from aotc.bundle.loader import Model, load
     from aotc.pipeline import build
+    from aotc.session.inference import InferenceSession
+    from aotc.session.patching import patch_onnxruntime
 
-__all__ = ["Error", "Model", "build", "load"]
+__all__ = ["Error", "InferenceSession", "Model", "build", "load", "patch_onnxruntime"]
 
 # Imported on first use: running a bundle needs no compiler, and `aotc --help` not even NumPy.
-_HOMES = {"Model": "aotc.bundle.loader", "build": "aotc.pipeline", "load": "aotc.bundle.loader"}
+_HOMES = {
+    "Model": "aotc.bundle.loader",
+    "build": "aotc.pipeline",
+    "load": "aotc.bundle.loader",
+    "InferenceSession": "aotc.session.inference",
+    "patch_onnxruntime": "aotc.session.patching",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -32,7 +32,7 @@ class BackendRep(base.BackendRep):
         self._model = Specializing(model.graph, compile_model)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """`inputs` are by name, in the model's order, or one array. The outputs can be indexed by name too."""
+        """`inputs` are by name, in the model's order, or one array. Outputs can be indexed by name too."""
         if not isinstance(inputs, Mapping):
             arrays = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
             if len(arrays) != len(self._inputs):
@@ -54,7 +54,9 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         """Takes `aotc.build`'s `target` and `precision`, and `aotc.load`'s `threads` and `emulate`."""
         if not cls.supports_device(device):
-            raise Error(f'there is no device "{device}"\n  Give "CPU", and choose a card with target="gfx1031".')
+            raise Error(
+                f'there is no device "{device}"\n  Give "CPU", and choose a card with target="gfx1031".'
+            )
         # onnx's test runner passes its own arguments on, such as the tolerances.
         known = ("target", "precision", "threads", "emulate")
         return BackendRep(model, **{key: value for key, value in kwargs.items() if key in known})

@@ -1,5 +1,6 @@
 """Reads ONNX files and the tensors in them."""
 
+import math
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,14 +11,17 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import numpy_helper
 
 from aotc.errors import Error
+from aotc.frontend import protos
 from aotc.frontend.arguments import dtype_of
+from aotc.frontend.external import ExternalData, location
+from aotc.ir import dtypes
 from aotc.ir.dtypes import Array
 
 
 @dataclass(frozen=True)
 class Source:
     model: onnx.ModelProto
-    folder: Path  # where its external data is
+    external: ExternalData
 
     # The main graph's initializers, which are read once however often the graph is imported.
     _weights: dict[str, Array] = field(default_factory=dict)
@@ -33,10 +37,31 @@ class Source:
         if isinstance(tensor, onnx.SparseTensorProto):
             return self._dense(tensor)
         try:
-            dtype_of(tensor.data_type)
-            return numpy_helper.to_array(tensor, str(self.folder))
-        except (Error, ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as problem:
-            raise Error(f'the data of tensor "{tensor.name}" cannot be read: {problem}') from None
+            dtype, shape = dtype_of(tensor.data_type), tuple(tensor.dims)
+        except Error as problem:
+            raise Error(f'tensor "{tensor.name}": {problem}') from None
+        try:
+            if min(shape, default=0) < 0:
+                raise ValueError("a size is negative")
+            if tensor.data_location != onnx.TensorProto.EXTERNAL:
+                return numpy_helper.to_array(tensor)
+            bits = 8 if dtype == dtypes.BOOL else dtypes.bits(dtype)
+            data = self.external.data(tensor, (math.prod(shape) * bits + 7) // 8)
+            if bits >= 8:
+                return np.frombuffer(data, dtype).reshape(shape)
+            return numpy_helper.to_array(
+                onnx.TensorProto(dims=shape, data_type=tensor.data_type, raw_data=bytes(data))
+            )
+        except (ValueError, TypeError, KeyError, OverflowError) as problem:
+            raise Error(
+                f'the data of tensor "{tensor.name}" does not fit its shape, {list(shape)}: {problem}'
+            ) from None
+        except OSError as problem:
+            raise Error(f"cannot read {problem.filename or location(tensor)}: {problem.strerror}") from None
+
+    def external_files(self) -> list[Path]:
+        names = {location(x) for x in protos.all_tensors(self.model) if x.data_location == x.EXTERNAL}
+        return [self.external.path(name) for name in sorted(names)]
 
     def _dense(self, tensor: onnx.SparseTensorProto) -> Array:
         values, indices = self.array(tensor.values), self.array(tensor.indices)
@@ -50,21 +75,26 @@ class Source:
         return dense
 
 
-def read(model: str | PathLike[str] | onnx.ModelProto) -> Source:
+def read(model: str | bytes | PathLike[str] | onnx.ModelProto) -> Source:
     if isinstance(model, onnx.ModelProto):
-        return Source(model, Path.cwd())
+        return Source(model, ExternalData(None))
+    if isinstance(model, bytes):
+        return Source(_parsed(model, "the data"), ExternalData(None))
     path = Path(model)
     try:
-        data = path.read_bytes()
+        return Source(_parsed(path.read_bytes(), str(path)), ExternalData(path))
     except OSError as problem:
         raise Error(f"cannot read {path}: {problem.strerror}") from None
+
+
+def _parsed(data: bytes, what: str) -> onnx.ModelProto:
     try:
         proto = onnx.load_model_from_string(data)
     except DecodeError:
         proto = onnx.ModelProto()
     if not proto.HasField("graph"):
-        raise Error(f"{path} is not an ONNX model\n  {_diagnosis(data)}")
-    return Source(proto, path.parent)
+        raise Error(f"{what} is not an ONNX model\n  {_diagnosis(data)}")
+    return proto
 
 
 def _diagnosis(data: bytes) -> str:
@@ -77,4 +107,6 @@ def _diagnosis(data: bytes) -> str:
         return "It is a web page: download the raw file instead."
     if start.startswith(b"PK"):
         return "It is a zip archive, as PyTorch checkpoints are: export the model with torch.onnx.export."
+    if data[4:8] == b"ORTM":
+        return "It is in onnxruntime's own format: use the .onnx file that it was converted from."
     return "It is in another format, or was cut short: download or export it again."

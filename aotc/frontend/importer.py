@@ -28,6 +28,7 @@ class Importer:
     custom: registry.Custom = registry.no_custom
     depth: int = 0
     origin: str = ""  # inside a standard operator's function, the model's node that it stands for
+    calls: str = ""  # the first output of each function call that this is inside
 
     def graph(self, graph: onnx.GraphProto, scope: Scope, then: Continuation = list) -> list[Value]:
         """`scope` holds the graph's inputs and the values of the graphs around it."""
@@ -85,7 +86,7 @@ class Importer:
             inputs.pop()
         attributes = {attribute.name: self._attribute(attribute, scope, then) for attribute in node.attribute}
         if "node" in entry.signature.parameters:
-            attributes["node"] = registry.Node(self.builder, opset, len(node.output))
+            attributes["node"] = registry.Node(self.builder, opset, len(node.output), self._place(node))
         try:
             results = entry.define(*inputs, **attributes)
         except (TypeError, ValueError, IndexError, AttributeError, ZeroDivisionError) as problem:
@@ -103,7 +104,8 @@ class Importer:
         )
         wanted = [name if used else "" for name, used in zip(function.output, node.output, strict=False)]
         scope[""] = None
-        inner = replace(self._deeper(), opsets={**self.opsets, **protos.opsets_of(function)})
+        opsets = {**self.opsets, **protos.opsets_of(function)}
+        inner = replace(self._deeper(), opsets=opsets, calls=f"{self._place(node)}/")
         return inner._nodes(nodes, scope, wanted, then)
 
     def _attribute(self, attribute: onnx.AttributeProto, scope: Scope, then: Continuation) -> Any:
@@ -122,6 +124,9 @@ class Importer:
             return self._deeper().graph(graph, scope.new_child(named), then)
 
         return call
+
+    def _place(self, node: onnx.NodeProto) -> str:
+        return self.calls + next(iter(node.output), "")
 
     def _deeper(self) -> "Importer":
         if self.depth == MAX_DEPTH:

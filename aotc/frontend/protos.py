@@ -28,6 +28,16 @@ def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
             yield from all_nodes(graph.node)
 
 
+def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    """Initializers and attributes, wherever they are."""
+    nodes = all_nodes([*model.graph.node, *(node for function in model.functions for node in function.node)])
+    attributes = [attribute for node in nodes for attribute in node.attribute]
+    yield from (attribute.t for attribute in attributes if attribute.HasField("t"))
+    for graph in (model.graph, *(attribute.g for attribute in attributes if attribute.HasField("g"))):
+        yield from graph.initializer
+        yield from (part for sparse in graph.sparse_initializer for part in (sparse.values, sparse.indices))
+
+
 def in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     """The nodes, each after those that it uses, and otherwise as the file lists them."""
     nodes = list(nodes)

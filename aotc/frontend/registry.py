@@ -23,6 +23,7 @@ class Node:
     builder: Builder
     opset: int
     output_count: int
+    place: str  # its first output, after those of the function calls around it: unique in the model
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Specializing:
 
         @lru_cache(_MOST_KEPT_OPEN)
         def compiled(values: _Values, shapes: _Shapes) -> Model:
-            constants = {name: np.frombuffer(data, dtype).reshape(shape) for name, dtype, shape, data in values}
+            constants = {
+                name: np.frombuffer(data, dtype).reshape(shape) for name, dtype, shape, data in values
+            }
             return compile_model(constants, dict(shapes))
 
         self._compiled = compiled

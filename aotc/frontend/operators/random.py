@@ -1,6 +1,7 @@
 """Random operators. Each number is a hash of its position, the seed, the run and the loops around it."""
 
 import math
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from aotc.frontend.arguments import dtype_of, scalar, shape_of
 from aotc.frontend.precision import wide
 from aotc.frontend.registry import Node, operator
-from aotc.ir import Builder, Tensor, dtypes, indexing, ops, simplify
+from aotc.ir import Tensor, dtypes, indexing, ops, simplify
 from aotc.ir import primitives as prim
 from aotc.ir.dtypes import BOOL, FLOAT32, UINT32, DType
 from aotc.ir.symbolic import Dim
@@ -21,9 +22,10 @@ def _mixed(bits: Tensor) -> Tensor:
     return bits ^ (bits >> 16)
 
 
-def _uniform(builder: Builder, shape: Sequence[Dim], seed: float | None, stream: int = 0) -> Tensor:
+def _uniform(node: Node, shape: Sequence[Dim], seed: float | None, stream: int = 0) -> Tensor:
     """fp32 numbers from 0 up to 1. Without a seed, each node has its own."""
-    start = next(builder.numbers) if seed is None else int(np.float32(seed).view(UINT32))
+    builder = node.builder
+    start = zlib.crc32(node.place.encode()) if seed is None else int(np.float32(seed).view(UINT32))
     key = _mixed(ops.constant(builder, start, UINT32))
     for part in (stream, prim.RUN_NUMBER.expr, *builder.iterations):
         key = _mixed(key + ops.lift(builder, part, UINT32) + 0x9E3779B9)
@@ -36,7 +38,7 @@ def _type(number: int | None, like: Tensor) -> DType:
 
 
 def _between(
-    builder: Builder,
+    node: Node,
     shape: Sequence[Dim],
     dtype: DType,
     *,
@@ -44,13 +46,11 @@ def _between(
     high: float = 1,
     seed: float | None = None,
 ) -> Tensor:
-    return (_uniform(builder, shape, seed).astype(dtypes.arithmetic(dtype)) * (high - low) + low).astype(
-        dtype
-    )
+    return (_uniform(node, shape, seed).astype(dtypes.arithmetic(dtype)) * (high - low) + low).astype(dtype)
 
 
 def _normal(
-    builder: Builder,
+    node: Node,
     shape: Sequence[Dim],
     dtype: DType,
     *,
@@ -59,44 +59,44 @@ def _normal(
     seed: float | None = None,
 ) -> Tensor:
     """By the Box-Muller transform."""
-    radius = ops.sqrt(-2 * ops.log(1 - _uniform(builder, shape, seed)))
-    standard = radius * ops.cos(2 * math.pi * _uniform(builder, shape, seed, stream=1))
+    radius = ops.sqrt(-2 * ops.log(1 - _uniform(node, shape, seed)))
+    standard = radius * ops.cos(2 * math.pi * _uniform(node, shape, seed, stream=1))
     return (standard.astype(dtypes.arithmetic(dtype)) * scale + mean).astype(dtype)
 
 
 @operator("RandomUniform")
 def random_uniform(*, node: Node, shape: Sequence[int], dtype: int = 1, **parameters: float) -> Tensor:
-    return _between(node.builder, shape, dtype_of(dtype), **parameters)
+    return _between(node, shape, dtype_of(dtype), **parameters)
 
 
 @operator("RandomUniformLike")
-def random_uniform_like(x: Tensor, *, dtype: int | None = None, **parameters: float) -> Tensor:
-    return _between(x.builder, x.shape, _type(dtype, x), **parameters)
+def random_uniform_like(x: Tensor, *, node: Node, dtype: int | None = None, **parameters: float) -> Tensor:
+    return _between(node, x.shape, _type(dtype, x), **parameters)
 
 
 @operator("RandomNormal")
 def random_normal(*, node: Node, shape: Sequence[int], dtype: int = 1, **parameters: float) -> Tensor:
-    return _normal(node.builder, shape, dtype_of(dtype), **parameters)
+    return _normal(node, shape, dtype_of(dtype), **parameters)
 
 
 @operator("RandomNormalLike")
-def random_normal_like(x: Tensor, *, dtype: int | None = None, **parameters: float) -> Tensor:
-    return _normal(x.builder, x.shape, _type(dtype, x), **parameters)
+def random_normal_like(x: Tensor, *, node: Node, dtype: int | None = None, **parameters: float) -> Tensor:
+    return _normal(node, x.shape, _type(dtype, x), **parameters)
 
 
 @operator("Bernoulli")
-def bernoulli(chance: Tensor, *, dtype: int | None = None, seed: float | None = None) -> Tensor:
-    return (_uniform(chance.builder, chance.shape, seed) < chance.astype(FLOAT32)).astype(
-        _type(dtype, chance)
-    )
+def bernoulli(chance: Tensor, *, node: Node, dtype: int | None = None, seed: float | None = None) -> Tensor:
+    return (_uniform(node, chance.shape, seed) < chance.astype(FLOAT32)).astype(_type(dtype, chance))
 
 
 @operator("Multinomial")
-def multinomial(logits: Tensor, *, dtype: int = 6, sample_size: int = 1, seed: float | None = None) -> Tensor:
+def multinomial(
+    logits: Tensor, *, node: Node, dtype: int = 6, sample_size: int = 1, seed: float | None = None
+) -> Tensor:
     batch, _ = shape_of(logits, 2)
     logits = logits.astype(FLOAT32)
     totals = ops.scan("add", ops.exp(logits - logits.max(1, keepdims=True)), 1)[:, None]
-    draws = _uniform(logits.builder, (batch, sample_size, 1), seed) * totals[..., -1:]
+    draws = _uniform(node, (batch, sample_size, 1), seed) * totals[..., -1:]
     return (totals[..., :-1] <= draws).astype(dtype_of(dtype)).sum(-1)
 
 
@@ -113,5 +113,5 @@ def dropout(
         return [x, ops.full(x.builder, x.shape, 1, BOOL if node.opset >= 10 else x.dtype)]
     ratio = scalar(ops.lift(x.builder, 0.5 if ratio is None else ratio, FLOAT32)).astype(FLOAT32)
     ratio = ops.where(scalar(training), ratio, 0)
-    kept = _uniform(x.builder, x.shape, seed) >= ratio
+    kept = _uniform(node, x.shape, seed) >= ratio
     return [ops.where(kept, wide(x) / (1 - ratio).astype(wide(x).dtype), 0).astype(x.dtype), kept]
