@@ -15,6 +15,7 @@ from aotc.ir.dtypes import Array
 from aotc.passes.layout import choose_layouts
 from aotc.passes.precision import halve_products, quantize_products
 from aotc.passes.scales import fold_scales
+from aotc.passes.state import keep_state
 from aotc.progress import Progress, silent
 from aotc.targets import catalog
 from aotc.targets.backend import Backend, build_program
@@ -37,6 +38,7 @@ def build(
     shapes: Mapping[str, Sequence[int]] | None = None,
     constants: Mapping[str, Array] | None = None,
     inputs: Mapping[str, Array] | None = None,
+    state: Mapping[str, str] | None = None,
     precision: str = "full",
     static: bool = False,
     external_weights: bool = False,
@@ -53,6 +55,7 @@ def build(
     progress("Importing the model", 0, 1)
     typical = {input_name: array.shape for input_name, array in (inputs or {}).items()}
     graph, signature = import_model(model, Specialization(dims or {}, shapes or {}, constants or {}, typical))
+    graph, signature = keep_state(graph, signature, state or {})
     graph = optimize(graph, progress)
     programs = [
         build_program(at_precision(graph, each, precision), backend_for(each), progress) for each in targets

@@ -39,8 +39,18 @@ class Example:
 
 
 @dataclass(frozen=True)
+class State:
+    """An output of the model that stays in the context, as an input of its next run."""
+
+    output: str
+    input: str
+    appended_axis: int | None  # where the model only adds to it
+
+
+@dataclass(frozen=True)
 class Signature:
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
     examples: tuple[Example, ...]  # one for each input
     metadata: Metadata = field(default_factory=Metadata)
+    states: tuple[State, ...] = ()  # these are in neither `inputs` nor `outputs`

@@ -53,11 +53,14 @@ static aotc_status make_tables(aotc_context *context) {
     size_t inputs = (size_t)context->model->info.input_count;
     size_t outputs = (size_t)context->model->info.output_count;
     size_t blocks = (size_t)context->program->block_count;
-    size_t bytes =
-        outputs * sizeof(aotc_slot) + (blocks + inputs) * sizeof(aotc_block) + inputs * sizeof(void *);
+    size_t states = (size_t)context->model->info.state_count;
+    size_t bytes = outputs * sizeof(aotc_slot) + states * (sizeof(aotc_state) + sizeof(aotc_shape)) +
+                   (blocks + inputs) * sizeof(aotc_block) + inputs * sizeof(void *);
     context->slots = calloc(1, bytes + 1);
     if (!context->slots) return aotc_out_of_memory(bytes);
-    context->blocks = (aotc_block *)(context->slots + outputs);
+    context->states = (aotc_state *)(context->slots + outputs);
+    context->run.state_shapes = context->state_shapes = (aotc_shape *)(context->states + states);
+    context->blocks = (aotc_block *)(context->state_shapes + states);
     context->input_blocks = context->blocks + blocks;
     context->run.input_data = context->input_data = (void **)(context->input_blocks + inputs);
     return AOTC_OK;
@@ -95,6 +98,32 @@ const aotc_context_info *aotc_context_describe(const aotc_context *context) {
     return context ? &context->info : NULL;
 }
 
+/* In the child of a fork, the lock may be held by a thread that no longer exists. */
+static void renew_lock(aotc_context *context) {
+    aotc_lock(aotc_global_lock());
+    if (context->forks != aotc_fork_count()) {
+        aotc_monitor_init(&context->lock);
+        context->forks = aotc_fork_count();
+    }
+    aotc_unlock(aotc_global_lock());
+}
+
+void aotc_context_lock(aotc_context *context, const aotc_tensor *inputs, aotc_tensor *outputs,
+                       const aotc_run_options *options) {
+    static const aotc_run_options defaults;
+    if (context->forks != aotc_fork_count()) renew_lock(context);
+    aotc_lock(&context->lock);
+    context->run.inputs = inputs, context->outputs = outputs;
+    context->options = options ? options : &defaults;
+}
+
+void aotc_context_reset(aotc_context *context) {
+    if (!context) return;
+    aotc_context_lock(context, NULL, NULL, NULL);
+    aotc_states_reset(context);
+    aotc_unlock(&context->lock);
+}
+
 static void release_blocks(aotc_context *context) {
     const aotc_backend *backend = context->backend;
     if (backend->enter(context)) return; /* the device is out of reach, and its memory with it */
@@ -102,6 +131,10 @@ static void release_blocks(aotc_context *context) {
         backend->release(context, context->blocks[i].data);
     for (int32_t i = 0; i < context->model->info.output_count; i++)
         backend->release(context, context->slots[i].on_device.data);
+    for (int32_t i = 0; i < context->model->info.state_count; i++) {
+        backend->release(context, context->states[i].now.data);
+        backend->release(context, context->states[i].next.data);
+    }
     backend->leave(context);
 }
 

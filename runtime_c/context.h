@@ -31,6 +31,14 @@ typedef struct {
     aotc_block on_device;
 } aotc_slot;
 
+/* A tensor that each run gives to the next. */
+typedef struct {
+    aotc_block now, next;
+    int64_t bytes, next_bytes; /* `bytes` is 0 until a run has filled it */
+    aotc_shape next_shape;
+    bool is_in_place; /* the next value is in `now`, and starts with the last */
+} aotc_state;
+
 typedef struct aotc_address aotc_address;
 
 struct aotc_context {
@@ -51,6 +59,8 @@ struct aotc_context {
     aotc_block *blocks, *input_blocks;
     void **input_data;
     aotc_slot *slots;
+    aotc_state *states;
+    aotc_shape *state_shapes;
     aotc_address *addresses; /* all that were ever given as outputs */
 
     aotc_tensor *outputs; /* the caller's, during a run; as is the next */
@@ -58,6 +68,8 @@ struct aotc_context {
 
     char skipped[AOTC_MESSAGE_BYTES];
 };
+
+static inline aotc_context *aotc_context_of(aotc_run *run) { return (aotc_context *)run; }
 
 typedef enum { AOTC_TO_DEVICE, AOTC_TO_HOST, AOTC_ON_DEVICE } aotc_direction;
 
@@ -78,6 +90,25 @@ struct aotc_backend {
     aotc_status (*wait)(aotc_context *context);
 };
 
+/* context.c: takes the lock, and with it the arguments of a call. */
+void aotc_context_lock(aotc_context *context, const aotc_tensor *inputs, aotc_tensor *outputs,
+                       const aotc_run_options *options);
+
+/* run.c: runs the program, and if that succeeds calls `then` before leaving the device. */
+aotc_status aotc_compute(aotc_context *context, aotc_status (*then)(aotc_context *context));
+
+/* blocks.c */
+aotc_status aotc_transfer(aotc_context *context, void *to, const void *from, int64_t bytes, aotc_direction way);
+aotc_status aotc_clear(aotc_context *context, void *memory, int64_t bytes);
+/* Makes a block hold `bytes`. Its first `keep` survive both a move and a failure. */
+aotc_status aotc_grow(aotc_context *context, aotc_block *block, int64_t bytes, int64_t keep);
+
+/* state.c */
+void aotc_states_advance(aotc_context *context);
+void aotc_states_reset(aotc_context *context);
+/* Makes room for states of the sizes just computed, run after run. */
+aotc_status aotc_states_reserve(aotc_context *context);
+
 /* weights.c */
 aotc_status aotc_weights_open(aotc_context *context, const char *path);
 void aotc_weights_close(aotc_context *context);
@@ -97,6 +128,8 @@ aotc_status aotc_outputs_begin(aotc_context *context);
 aotc_status aotc_outputs_place(aotc_context *context, int32_t output, int32_t rank, const int64_t *shape);
 /* Hands the results to the caller. */
 aotc_status aotc_outputs_finish(aotc_context *context);
+/* Makes room for outputs of the sizes just computed, run after run. */
+aotc_status aotc_outputs_reserve(aotc_context *context);
 void aotc_outputs_close(aotc_context *context);
 
 #endif

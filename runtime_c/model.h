@@ -58,6 +58,9 @@ typedef struct aotc_context aotc_context;
 aotc_status aotc_context_open(const aotc_model *model, const aotc_options *options, aotc_context **context);
 aotc_status aotc_context_run(aotc_context *context, const aotc_tensor *inputs, aotc_tensor *outputs,
                              const aotc_run_options *options);
+aotc_status aotc_context_prepare(aotc_context *context, const aotc_tensor *inputs, aotc_tensor *outputs,
+                                 int64_t state_length);
+void aotc_context_reset(aotc_context *context);
 const aotc_context_info *aotc_context_describe(const aotc_context *context);
 void aotc_context_close(aotc_context *context);
 const char *aotc_message(void);

@@ -1,5 +1,6 @@
 /* Decides whose memory each output goes to. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "context.h"
 
@@ -63,25 +64,43 @@ aotc_status aotc_outputs_begin(aotc_context *context) {
     return AOTC_OK;
 }
 
+static bool holds(const aotc_block *block, size_t bytes) { return block->data && block->capacity >= bytes; }
+
+static aotc_status replace_block(aotc_context *context, aotc_block *block, size_t bytes) {
+    uint64_t capacity = aotc_grown(block, bytes);
+    aotc_address *address = malloc(sizeof *address);
+    void *data = address ? aotc_allocate(capacity) : NULL;
+    if (!data) {
+        free(address);
+        return aotc_out_of_memory(capacity);
+    }
+    *address = (aotc_address){data, context->addresses};
+    context->addresses = address;
+    *block = (aotc_block){data, capacity};
+    return AOTC_OK;
+}
+
 static aotc_status place_in_context(aotc_context *context, int32_t output) {
     aotc_slot *slot = &context->slots[output];
-    aotc_block *spare = &slot->spare;
-    AOTC_TRY(check_apart_from_inputs(context, output, spare->data, spare->capacity,
+    aotc_block old = slot->spare;
+    AOTC_TRY(check_apart_from_inputs(context, output, old.data, old.capacity,
                                      "That input is an output of a run before the last, and has expired."));
-    if (!spare->data || spare->capacity < slot->result.nbytes) {
-        uint64_t capacity = aotc_grown(spare, slot->result.nbytes);
-        aotc_address *address = malloc(sizeof *address);
-        void *data = address ? aotc_allocate(capacity) : NULL;
-        if (!data) {
-            free(address);
-            return aotc_out_of_memory(capacity);
-        }
-        if (spare->data) aotc_discard(spare->data, spare->capacity);
-        *address = (aotc_address){data, context->addresses};
-        context->addresses = address;
-        *spare = (aotc_block){data, capacity};
+    if (!holds(&old, slot->result.nbytes)) {
+        AOTC_TRY(replace_block(context, &slot->spare, slot->result.nbytes));
+        if (old.data) aotc_discard(old.data, old.capacity);
     }
-    slot->result.data = spare->data;
+    slot->result.data = slot->spare.data;
+    return AOTC_OK;
+}
+
+aotc_status aotc_outputs_reserve(aotc_context *context) {
+    for (int32_t i = 0; i < context->model->info.output_count; i++) {
+        aotc_slot *slot = &context->slots[i];
+        if (holds(&slot->given, slot->result.nbytes)) continue;
+        /* The one that it replaces keeps its contents, which the caller may still be using. */
+        AOTC_TRY(replace_block(context, &slot->given, slot->result.nbytes));
+        memset(slot->given.data, 0, slot->result.nbytes);
+    }
     return AOTC_OK;
 }
 

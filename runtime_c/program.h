@@ -14,6 +14,8 @@
         if (status_) return status_;    \
     } while (0)
 
+typedef int64_t aotc_shape[AOTC_MAX_RANK];
+
 /* One run of a model. */
 typedef struct aotc_run {
     /* The caller's inputs, already checked for type, rank, fixed dimensions and size. */
@@ -24,6 +26,9 @@ typedef struct aotc_run {
        the program's faults here, and carries on safely; the run then fails with that fault's message. */
     int32_t *fault;
     int64_t number; /* how many runs this context has done before */
+    _Bool has_state; /* false until the first run after `open` or `reset` succeeds */
+    const aotc_shape *state_shapes; /* without state, each starts with 0 */
+    int64_t least_length;           /* a rehearsal takes the states that grow to be this long already */
 } aotc_run;
 
 /* Makes the context's block number `block` hold `bytes` of device memory (0 is allowed), aligned to 256, and
@@ -33,6 +38,14 @@ aotc_status aotc_reserve(aotc_run *run, int32_t block, int64_t bytes, int64_t ke
 
 /* Declares the shape of an output, once a run, and gives the device memory to compute it in. */
 aotc_status aotc_output(aotc_run *run, int32_t output, int32_t rank, const int64_t *shape, void **address);
+
+/* Gives the device memory that holds a state. Whatever part of its `bytes` no run has filled is zeros. */
+aotc_status aotc_state_in(aotc_run *run, int32_t state, int64_t bytes, void **address);
+
+/* Declares the shape of a state's next value, and gives the device memory to compute it in. If `keep` is not
+   negative, that is the state's own, which may move, and still starts with its `keep` bytes. */
+aotc_status aotc_state_out(aotc_run *run, int32_t state, int32_t rank, const int64_t *shape, int64_t bytes,
+                           int64_t keep, void **address);
 
 /* Device to device, in order with the kernels. */
 aotc_status aotc_copy(aotc_run *run, void *to, const void *from, int64_t bytes);

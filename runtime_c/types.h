@@ -114,7 +114,8 @@ typedef struct {
     int32_t step_count; /* the most that any of its targets has */
     const aotc_tensor_info *inputs, *outputs;
     const char *const *targets;
-    uint64_t reserved[8];
+    int32_t state_count; /* the tensors that stay in the context, and are neither inputs nor outputs */
+    uint64_t reserved[7];
 } aotc_model_info;
 
 #endif

@@ -13,6 +13,7 @@ from aotc.ir.symbolic import Atom, Dim
 from aotc.passes import groups
 from aotc.passes.groups import Group, HostStep
 from aotc.passes.memory import Lifetime, assign_slots
+from aotc.passes.state import StateInput
 from aotc.targets import c_text, scalars
 from aotc.targets.kernel import Argument, Fault, FaultWord, Launch, Weight, Workspace
 from aotc.targets.printer import Printer, operation
@@ -50,10 +51,15 @@ class HostProgram:
         self._describer = Describer()
         self._slots: dict[Buffer, int] = {}
 
-        for position, x in enumerate(graph.inputs):
+        self._states = {x: x.op for x in graph.inputs if isinstance(x.op, StateInput)}
+        self._inputs = [x for x in graph.inputs if x not in self._states]
+        self._appended: set[Tensor] = set()  # the states' next values that are complete once their parts are
+        for position, x in enumerate(self._inputs):
             assert isinstance(x.op, prim.Input)
             self._pointers[x] = f"run->input_data[{position}]"
             self._bind(x.op.sizes, [f"run->inputs[{position}].shape[{axis}]" for axis in range(x.rank)])
+        for state in self._states.values():
+            self._bind(state.sizes, [self._state_size(state, axis) for axis in range(len(state.sizes))])
         if any(prim.RUN_NUMBER in node.symbols for node in graph.nodes):
             self._bind([prim.RUN_NUMBER], ["run->number"])
         self._body(graph, steps)
@@ -132,12 +138,15 @@ class HostProgram:
         for number, step in enumerate([None, *steps], -1):
             if isinstance(step, Group):
                 self._place(unplaced, number)
-                self._launch(step)
+                if step.output not in self._appended:
+                    self._launch(step)
             elif step:
                 self._host_step(graph, step)
             # Guards run as soon as they can: no memory is reserved for sizes that they would refuse.
             if step is None or (isinstance(step, HostStep) and step.node.op.binds):
                 guards = [guard for guard in guards if not self._try_guard(guard)]
+            if step is None and graph is self._graph:
+                self._fetch_states()
 
     def _try_guard(self, guard: Tensor) -> bool:
         assert isinstance(guard.op, prim.Guard)
@@ -224,7 +233,7 @@ class HostProgram:
             values = [f"{name}[{position}]" for position in range(len(op.symbols))]
         else:
             self._includes |= dict.fromkeys(("elementary", "narrow"))
-            block = _HostPrinter(self, x, self._graph.inputs).block()
+            block = _HostPrinter(self, x, self._inputs).block()
             values = [block.value(x, index) for index in np.ndindex(indexing.typical(x.shape))]
             self.emit(str(block))
         self._bind(op.symbols, values)
@@ -310,9 +319,14 @@ class HostProgram:
             for b, dims in sizes.items()
             if all(self._is_known(sym.symbols(d)) for d in dims)
         }
-        for position, x in enumerate(self._graph.outputs):
+        outputs = self._graph.outputs
+        shown = min((state.output for state in self._states.values()), default=len(outputs))
+        for position, x in enumerate(outputs[:shown]):
             if ready.pop(x, None):
                 self._place_output(position, x)
+        for x, state in self._states.items():
+            if ready.pop(outputs[state.output], None):
+                self._place_state(x, state, ready)
         slots: dict[int, list[Buffer]] = {}
         for buffer, slot in zip(ready, assign_slots(list(ready.values())), strict=True):
             slots.setdefault(slot, []).append(buffer)
@@ -338,9 +352,41 @@ class HostProgram:
 
     def _place_output(self, position: int, x: Tensor) -> None:
         self._pointers[x] = name = f"output{position}"
-        shape = f"(const int64_t[]){{{', '.join(map(self.dim, x.shape))}}}" if x.rank else "0"
         self.emit(f"void *{name};")
-        self.emit(f"AOTC_TRY(aotc_output(run, {position}, {x.rank}, {shape}, &{name}));")
+        self.emit(f"AOTC_TRY(aotc_output(run, {position}, {self._shape(x)}, &{name}));")
+
+    def _shape(self, x: Tensor) -> str:
+        """Two arguments: the rank, and the sizes."""
+        return f"{x.rank}, (const int64_t[]){{{', '.join(map(self.dim, x.shape))}}}" if x.rank else "0, 0"
+
+    # State.
+
+    def _state_size(self, state: StateInput, axis: int) -> str:
+        kept = f"run->state_shapes[{state.number}][{axis}]"
+        if axis == 0 and state.appended is not None:
+            return f"max_i64({kept}, run->least_length)"
+        return f"run->has_state ? {kept} : {self.dim(state.first_sizes[axis])}"
+
+    def _fetch_states(self) -> None:
+        for x, state in self._states.items():
+            self._pointers[x] = name = f"state{state.number}"
+            self.emit(f"void *{name}; {c_text.comment(state.name)}")
+            self.emit(f"AOTC_TRY(aotc_state_in(run, {state.number}, {self._bytes(x)}, &{name}));")
+
+    def _place_state(self, x: Tensor, state: StateInput, ready: dict[Buffer, Lifetime]) -> None:
+        """Where the next value is the last and then a part, that part's kernel writes it into place."""
+        y = self._graph.outputs[state.output]
+        part = None if state.appended is None else self._graph.outputs[state.appended]
+        if part and y.op == prim.Concat(0) and y.inputs == (x, part) and ready.pop(part, None):
+            name, keep = self._pointers[x], self._bytes(x)
+            self._pointers[part] = f"(char *){name} + {keep}"
+            self._appended.add(y)
+        else:
+            name, keep = f"next_state{state.number}", "-1"
+            self.emit(f"void *{name};")
+        self._pointers[y] = name
+        arguments = f"{state.number}, {self._shape(y)}, {self._bytes(y)}, {keep}"
+        self.emit(f"AOTC_TRY(aotc_state_out(run, {arguments}, &{name}));")
 
 
 class _HostPrinter(Printer):

@@ -23,6 +23,7 @@ class Context:
         # Not at exit, when another thread may still be running the model.
         weakref.finalize(self, _close, library, manifest.name, self.handle).atexit = False
         self.run_with = library[f"{manifest.name}_run_with"]
+        self.reset = library[f"{manifest.name}_reset"]
         self._error = library[f"{manifest.name}_error"]
         self._error.restype = ctypes.c_char_p
         if library[f"{manifest.name}_open"](ctypes.byref(options), ctypes.byref(self.handle)):

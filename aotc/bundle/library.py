@@ -26,7 +26,7 @@ def runtime_sources() -> dict[str, str]:
     folder = Path(__file__).parents[1] / "runtime_c"
     if not folder.is_dir():  # an editable install of a clone without symbolic links
         folder = folder.parents[1] / "runtime_c"
-    return {path.name: path.read_text("utf-8") for path in sorted(folder.glob("*.[ch]"))}
+    return {path.name: path.read_text("utf-8") for path in sorted(folder.glob("*.[ch]*"))}
 
 
 def runtime_units(system: System) -> list[str]:

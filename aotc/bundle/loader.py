@@ -72,6 +72,10 @@ class Model:
         self._idle_calls.append(call)  # only now: one that was interrupted is in no known state
         return outputs if indices is None else [outputs[index] for index in indices]
 
+    def reset(self) -> None:
+        """Starts a new stream: each tensor that was built as a state becomes zeros, or empty if it grows."""
+        self._context.reset(self._context.handle)
+
     def get_inputs(self) -> list[NodeArg]:
         return _describe(self._signature.inputs)
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from aotc.bundle.dtypes import NUMBERS, TYPES
 from aotc.errors import Error
-from aotc.signature import Example, Metadata, Signature, TensorSpec
+from aotc.signature import Example, Metadata, Signature, State, TensorSpec
 
 FORMAT = 1
 FILE_NAME = "manifest.json"
@@ -52,6 +52,7 @@ class Manifest:
                 for spec, example in zip(signature.inputs, signature.examples, strict=True)
             ],
             "outputs": [_spec_record(spec) for spec in signature.outputs],
+            "states": [asdict(state) for state in signature.states],
             "metadata": vars(signature.metadata)
             | {"custom_metadata_map": dict(signature.metadata.custom_metadata_map)},
             "kernels": record.pop("kernels"),
@@ -85,6 +86,7 @@ class Manifest:
             tuple(map(_parse_spec, record["outputs"])),
             tuple(Example(tuple(example["shape"]), example["low"], example["high"]) for example in examples),
             Metadata(**record["metadata"]),
+            tuple(State(**state) for state in record["states"]),
         )
         checksums = {name: Checksum(**entry) for name, entry in record["checksums"].items()}
         if not {record["library"], record["weights"]} <= {*checksums, None}:

@@ -6,6 +6,20 @@ from collections.abc import Iterable, Sequence
 
 from aotc.errors import Error
 
+# What follows the bundle's name in each function of its header.
+FUNCTIONS = (
+    "open",
+    "run",
+    "run_with",
+    "prepare",
+    "prepare_at",
+    "reset",
+    "close",
+    "error",
+    "info",
+    "describe",
+)
+
 _LONGEST = 64
 # With one of these names, a bundle's header, library or functions would hide the system's.
 _TAKEN = frozenset(

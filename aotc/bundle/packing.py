@@ -74,6 +74,7 @@ def write_bundle(
 
         texts = {
             f"include/{name}.h": header,
+            f"include/{name}.hpp": fill("header.hpp", wrapper=runtime_sources()["wrapper.hpp"]),
             "example.c": fill("example.c"),
             f"lib/cmake/{name}/{name}Config.cmake": fill("config.cmake"),
             f"lib/pkgconfig/{name}.pc": fill("package.pc"),

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from aotc.bundle.dtypes import TYPES, is_exact
-from aotc.bundle.naming import constant_names, format_shape
+from aotc.bundle.naming import FUNCTIONS, constant_names, format_shape
 from aotc.targets.c_text import comment, string_literal
 from aotc.targets.features import FEATURES
 
@@ -31,5 +31,5 @@ def _environment() -> jinja2.Environment:
         "shape": format_shape,
     }
     environment.tests["exact"] = is_exact
-    environment.globals["FEATURES"] = FEATURES
+    environment.globals.update(FEATURES=FEATURES, FUNCTIONS=FUNCTIONS)
     return environment

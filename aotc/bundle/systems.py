@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from aotc.bundle.naming import FUNCTIONS
 from aotc.cache import cached_file
 from aotc.targets import toolchain
 from aotc.targets.toolchain import zig
-
-# What follows the bundle's name in each function of its header.
-FUNCTIONS = ("open", "run", "run_with", "close", "error", "info", "describe")
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,18 @@ def build(
     ] = None,
     name: options.Name = None,
     targets: options.Targets = None,
-    os: Annotated[str | None, Option("--os", metavar="SYSTEM", help="Default: this machine's.")] = None,
+    os: Annotated[
+        str | None, Option("--os", metavar="linux|windows|macos", help="Default: this machine's.")
+    ] = None,
     dims: options.Dims = None,
     shapes: options.Shapes = None,
     constants: options.Constants = None,
     inputs: Annotated[
         Path | None, Option(metavar="FILE.npz", help="Typical inputs to optimize for. They fix no size.")
+    ] = None,
+    state: Annotated[
+        list[str] | None,
+        Option(metavar="OUTPUT=INPUT", help="Keeps an output in the context, as the next run's input."),
     ] = None,
     precision: options.Precision = None,
     static: Annotated[bool, Option("--static", help="Makes a static library.")] = False,
@@ -52,6 +58,7 @@ def build(
             shapes=options.parse_shapes(shapes),
             constants=parse_constants(constants),
             inputs=read_arrays(inputs) if inputs else None,
+            state=dict(options.assignments("--state", state, ".+", "present.*=past_key_values.*")),
             precision=precision or "full",
             static=static,
             external_weights=external_weights,

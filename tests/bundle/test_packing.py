@@ -8,7 +8,7 @@ import pytest
 import aotc
 from aotc.bundle import packing
 from aotc.bundle.manifest import Checksum, Manifest
-from aotc.bundle.naming import c_identifier
+from aotc.bundle.naming import FUNCTIONS, c_identifier
 from aotc.bundle.packing import write_bundle
 from aotc.cache import cache_dir
 from aotc.signature import Signature, TensorSpec
@@ -36,6 +36,7 @@ def test_the_layout(tmp_path):
     assert sorted(contents(bundle)) == [
         "example.c",
         "include/affine.h",
+        "include/affine.hpp",
         "lib/cmake/affine/affineConfig.cmake",
         "lib/libaffine.so",
         "lib/pkgconfig/affine.pc",
@@ -109,9 +110,7 @@ def test_two_bundles_in_one_program(tmp_path, static):
 def test_only_the_bundles_own_symbols_are_visible(tmp_path):
     shared = affine_bundle(tmp_path / "shared", "gfx1031", "cpu") / "lib/libaffine.so"
     exported = succeed("nm", "-D", "--defined-only", "--format=just-symbols", shared).split()
-    assert exported == [
-        f"affine_{f}" for f in ("close", "describe", "error", "info", "open", "run", "run_with")
-    ]
+    assert exported == sorted(f"affine_{function}" for function in FUNCTIONS)
     archive = affine_bundle(tmp_path / "static", "gfx1031", "cpu", static=True) / "lib/libaffine.a"
     strong = re.findall(r" [BDRT] (\w+)", succeed("nm", archive))
     assert set(exported) < set(strong)

@@ -5,27 +5,9 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "affine.h"
-
-void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_memalign(size_t, size_t);
-void __libc_free(void *);
-
-static atomic_int requests, doomed, live;
-
-static int refuse(void) { return ++requests == doomed; }
-static void *count(void *memory) { return live += !!memory, memory; }
-
-void *malloc(size_t bytes) { return refuse() ? NULL : count(__libc_malloc(bytes)); }
-void *calloc(size_t items, size_t bytes) { return refuse() ? NULL : count(__libc_calloc(items, bytes)); }
-void free(void *memory) { live -= !!memory, __libc_free(memory); }
-
-int posix_memalign(void **memory, size_t alignment, size_t bytes) {
-    if (refuse()) return ENOMEM;
-    *memory = count(__libc_memalign(alignment, bytes));
-    return 0;
-}
+#include "counted_memory.h"
 
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *), void *arg) {
     __typeof__(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");
@@ -45,6 +27,8 @@ static void use_model(void) {
         assert((status == AOTC_OUT_OF_MEMORY || status == AOTC_SYSTEM_ERROR) && *affine_error() && !context);
         return;
     }
+    status = affine_prepare(context, inputs, NULL);
+    assert(status == AOTC_OK || status == AOTC_OUT_OF_MEMORY);
     for (int good_runs = 0; good_runs < 2;) { /* one for each of an output's two buffers */
         status = affine_run(context, inputs, outputs);
         assert(status == AOTC_OK || status == AOTC_OUT_OF_MEMORY);
