@@ -25,7 +25,8 @@ class Step:
     output: str = ""  # its type and shape
     # The arena's slot, if it has one, and the bytes of its output and then of each workspace.
     buffers: tuple[tuple[int | None, int], ...] = ()
-    weights: tuple[int, ...] = ()  # the numbers of those that it reads in full
+    weights: tuple[int, ...] = ()  # their numbers
+    gathers: bool = False  # from a table, so that it reads only a part of its weights
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,6 @@ class Describer:
             output,
             *(a for a in launch.arguments if isinstance(a, Workspace)),
         ]
-        streamed = not any(table.is_constant for table in _gathered(group))
         return Step(
             kernel=launch.kernel.symbol,
             kind=launch.kernel.kind,
@@ -56,7 +55,8 @@ class Describer:
             inputs=tuple(x.op.name for x in group.inputs if isinstance(x.op, prim.Input)),
             output=f"{output.dtype.name} {'x'.join(str(sym.estimate(n)) for n in output.shape)}".strip(),
             buffers=tuple((slots.get(buffer), sym.estimate(buffer.nbytes)) for buffer in buffers),
-            weights=tuple(weights[a] for a in launch.arguments if isinstance(a, Weight) and streamed),
+            weights=tuple(weights[a] for a in launch.arguments if isinstance(a, Weight)),
+            gathers=any(table.is_constant for table in _gathered(group)),
         )
 
     def _sources(self, x: Tensor) -> list[int]:

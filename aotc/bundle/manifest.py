@@ -36,6 +36,7 @@ class Manifest:
     targets: Sequence[str]
     gpu_targets: Sequence[str]
     precision: str
+    accuracy: Mapping[str, Any] | None  # what --max-error chose and measured
     library: str  # a path in the bundle, as is the next
     weights: str | None  # None where the library holds them
     signature: Signature

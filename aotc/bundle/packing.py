@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -39,6 +39,7 @@ def write_bundle(
     *,
     os: str | None = None,
     precision: str = "full",
+    accuracy: Mapping[str, object] | None = None,
     static: bool = False,
     external_weights: bool = False,
     progress: Progress = silent,
@@ -92,6 +93,7 @@ def write_bundle(
             targets=[target.name for target in targets],
             gpu_targets=[target.name for target in targets if isinstance(target, catalog.Gpu)],
             precision=precision,
+            accuracy=accuracy,
             library=f"lib/{library.file_name}",
             weights=weights,
             signature=signature,
@@ -107,7 +109,9 @@ def write_bundle(
 
 def _step_record(step: Step, extents: Sequence[Extent]) -> dict[str, object]:
     record = dict(vars(step))
-    return {"weight_bytes": sum(extents[number].bytes for number in record.pop("weights")), **record}
+    weights = [extents[number] for number in record.pop("weights")]
+    streamed = 0 if record.pop("gathers") else sum(extent.bytes for extent in weights)
+    return {**record, "weight_bytes": streamed, "weights_id": digest(extent.key for extent in weights)[:12]}
 
 
 @cache

@@ -18,6 +18,7 @@ ALIGNMENT = 64
 class Extent(NamedTuple):
     offset: int
     bytes: int
+    key: str  # a hash of the contents
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def write_weights(path: Path, programs: Sequence[Program], progress: Progress) -
                 data = np.ascontiguousarray(make()).reshape(-1).view(np.uint8).data
                 key = hashlib.sha256(data).digest()
                 if key not in stored:
-                    stored[key] = Extent(file.tell(), data.nbytes)
+                    stored[key] = Extent(file.tell(), data.nbytes, key.hex())
                     file.write(data)
                     file.write(bytes(-data.nbytes % ALIGNMENT))
                 extents[-1].append(stored[key])
