@@ -1,4 +1,4 @@
-"""Loads transformers models and exports them to ONNX. The only module that needs torch."""
+"""Loads transformers models and exports them to ONNX. It needs torch."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,10 +18,15 @@ def pretrained(architecture: str, repo: str) -> torch.nn.Module:
 
 
 def random_classifier(architecture: str, config: Mapping[str, Any]) -> torch.nn.Module:
-    """Seeded weights, with batch norms calibrated on images so that the signal neither dies nor explodes."""
     torch.manual_seed(0)
     model_class = getattr(transformers, architecture)
     model = model_class(model_class.config_class(num_labels=1000, **config)).eval()
+    calibrate(model, torch.from_numpy(image(Size(batch=16, length=224), seed=1)["pixel_values"]))
+    return model
+
+
+def calibrate(model: torch.nn.Module, images: torch.Tensor) -> None:
+    """Draws new weights, and fits the batch norms to the images: the signal neither dies nor explodes."""
     with torch.no_grad():
         for layer in model.modules():
             if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
@@ -31,8 +36,7 @@ def random_classifier(architecture: str, config: Mapping[str, Any]) -> torch.nn.
                 layer.bias.normal_(0.5, 0.2)
                 layer.reset_running_stats()
                 layer.train().momentum = None
-        model(torch.from_numpy(image(Size(batch=16, length=224), seed=1)["pixel_values"]))
-    return model
+        model(images)
 
 
 class Forward(torch.nn.Module):
@@ -61,15 +65,30 @@ class DecodeStep(torch.nn.Module):
         return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
 
 
+class SpeechDecodeStep(torch.nn.Module):
+    """For each layer the cache has the keys and values of the text so far, and then those of the sound."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.decoder, self.project = model.model.decoder, model.proj_out
+
+    def forward(self, ids: torch.Tensor, *past: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        text, sound = (
+            transformers.DynamicCache(zip(past[i::4], past[i + 1 :: 4], strict=True)) for i in (0, 2)
+        )
+        unused = past[2].transpose(1, 2).flatten(2)  # the encoder's output, which the cache stands for
+        cache = transformers.EncoderDecoderCache(text, sound)
+        hidden = self.decoder(ids, encoder_hidden_states=unused, past_key_values=cache, use_cache=True)[0]
+        return self.project(hidden), *(x for layer in text.layers for x in (layer.keys, layer.values))
+
+
 def export_forward(
     model: torch.nn.Module, path: Path, example: Feeds, open_axes: Sequence[str], dynamo: bool
 ) -> None:
     module, axes = Forward(model, list(example)), dict(enumerate(open_axes))
     if dynamo:
-        doubled = {
-            name: np.concatenate([x, x]) for name, x in example.items()
-        }  # torch.export fixes sizes of 1
-        _export(module, path, doubled, ["output"], dynamo=True, dynamic_shapes=((axes,) * len(example),))
+        shapes = ((axes,) * len(example),)
+        _export(module, path, _doubled(example), ["output"], dynamo=True, dynamic_shapes=shapes)
     else:
         dynamic_axes = dict.fromkeys(example, axes)
         _export(module, path, example, ["output"], dynamo=False, opset_version=17, dynamic_axes=dynamic_axes)
@@ -83,6 +102,26 @@ def export_decode_step(model: torch.nn.Module, path: Path, example: Feeds) -> No
     outputs = ["logits", *(name.replace("past_key_values", "present") for name in cache)]
     _export(module, path, example, outputs, dynamo=True, dynamic_shapes=(shapes,))
     _check(module, path, example)
+
+
+def export_speech_decode_step(model: torch.nn.Module, path: Path, example: Feeds) -> None:
+    module, cache = SpeechDecodeStep(model), list(example)[1:]
+    batch, past = (
+        torch.export.Dim("batch"),
+        torch.export.Dim("past", max=model.config.max_target_positions - 1),
+    )
+    shapes = tuple({0: batch, 2: past} if ".decoder." in name else {0: batch} for name in cache)
+    outputs = [
+        "logits",
+        *(name.replace("past_key_values", "present") for name in cache if ".decoder." in name),
+    ]
+    _export(module, path, _doubled(example), outputs, dynamo=True, dynamic_shapes=({0: batch}, shapes))
+    _check(module, path, example)
+
+
+def _doubled(example: Feeds) -> Feeds:
+    """torch.export fixes sizes of 1."""
+    return {name: np.concatenate([x, x]) for name, x in example.items()}
 
 
 def _tensors(feeds: Feeds) -> tuple[torch.Tensor, ...]:

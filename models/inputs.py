@@ -111,6 +111,19 @@ def _last_token(ids: Array) -> Feeds:
     return {"input_ids": ids[:, -1:], "attention_mask": np.ones_like(ids), "position_ids": position}
 
 
+def speech_decode_step(repo: str, size: Size) -> Feeds:
+    """Whisper's token after `size.length` others. The cache is noise, of about the scale of a real one."""
+    config = json.loads(download(repo, "config.json").read_bytes())
+    heads = config["decoder_attention_heads"]
+    feeds = {"input_ids": tokens(repo, Size(size.batch, 16))["input_ids"][:, 5:6]}
+    for layer in range(config["decoder_layers"]):
+        for side, length in (("decoder", size.length), ("encoder", config["max_source_positions"])):
+            for part in ("key", "value"):
+                shape = (size.batch, heads, length, config["d_model"] // heads)
+                feeds[f"past_key_values.{layer}.{side}.{part}"] = noise(*shape, seed=len(feeds))
+    return feeds
+
+
 def phonemes(repo: str, voice_file: str, size: Size) -> Feeds:
     """Piper's input: a start mark, phonemes and an end mark, with a pause between each two."""
     table = json.loads(download(repo, f"{voice_file}.json").read_bytes())["phoneme_id_map"]

@@ -1,7 +1,7 @@
 """The models of the zoo."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -15,11 +15,12 @@ from models.inputs import (
     page,
     phonemes,
     prefill,
+    speech_decode_step,
     tokens,
     voice_chunk,
 )
 from models.pictures import LATENT_SCALE, PictureExport, denoising_step, latents, picture
-from models.sources import Export, Hub, Source, Wheel
+from models.sources import Detector, Export, Hub, Narrowed, Source, Wheel
 
 Axis = Literal["batch", "length"]
 
@@ -39,6 +40,7 @@ BERT = "google-bert/bert-base-uncased"
 GPT2 = "distilbert/distilgpt2"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WHISPER = "openai/whisper-tiny"
 PIPER = ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 RAPIDOCR = "rapidocr==3.10.0"
 TEXT_AXES = ("batch", "sequence")
@@ -74,7 +76,7 @@ MODELS = {
         complete=partial(prefill, SMOLLM),
     ),
     "whisper_tiny_encoder": Model(
-        Export("WhisperModel", "openai/whisper-tiny", "torchscript", submodule="encoder"),
+        Export("WhisperModel", WHISPER, "torchscript", submodule="encoder"),
         log_mel,
         3000,
         ("batch",),
@@ -82,6 +84,21 @@ MODELS = {
     "piper_ljspeech_medium": Model(Hub(*PIPER), partial(phonemes, *PIPER), 109),
     "silero_vad": Model(
         Wheel("silero-vad==6.2.3", "silero_vad/data/silero_vad.onnx"), voice_chunk, 576, ("batch",)
+    ),
+}
+
+# Other types and kinds of file, for coverage. The benchmark's mean leaves them out.
+EXTRA_MODELS = {
+    "minilm_l6_fp16": minilm(Narrowed("minilm_l6", "fp16")),
+    "resnet50_int8": classifier(Narrowed("resnet50", "int8")),
+    "smollm2_135m_decode_int4": replace(
+        MODELS["smollm2_135m_decode"], source=Narrowed("smollm2_135m_decode", "int4")
+    ),
+    "yolo_nms": Model(Detector(), image, 640, length_step=32),
+    "whisper_tiny_decoder": Model(
+        Export("WhisperForConditionalGeneration", WHISPER, "speech_decode"),
+        partial(speech_decode_step, WHISPER),
+        32,
     ),
 }
 

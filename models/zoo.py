@@ -12,7 +12,7 @@ from filelock import FileLock
 from aotc.cache import cache_dir
 from aotc.errors import Error
 from models.inputs import Feeds, Size
-from models.table import MODELS, PICTURE_MODELS, Model
+from models.table import EXTRA_MODELS, MODELS, PICTURE_MODELS, Model
 
 
 def fetch(name: str, batch: int | None = None, length: int | None = None) -> tuple[Path, Path]:
@@ -38,7 +38,7 @@ def feeds(name: str, batch: int | None = None, length: int | None = None) -> Fee
 
 
 def find(name: str) -> Model:
-    if name not in (models := MODELS | PICTURE_MODELS):
+    if name not in (models := MODELS | EXTRA_MODELS | PICTURE_MODELS):
         raise Error(f'the zoo has no model "{name}"\n  Choose from: {", ".join(models)}')
     return models[name]
 

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import onnx
@@ -11,6 +11,7 @@ from aotc.errors import Error
 from aotc.frontend import functions, protos, registry
 from aotc.frontend.arguments import Unsupported
 from aotc.frontend.files import Source
+from aotc.frontend.qdq import IntegerProducts
 from aotc.frontend.values import Continuation, Subgraph, Value
 from aotc.ir import Builder, control, ops
 from aotc.ir.shapes import InvalidGraph
@@ -29,6 +30,7 @@ class Importer:
     depth: int = 0
     origin: str = ""  # inside a standard operator's function, the model's node that it stands for
     calls: str = ""  # the first output of each function call that this is inside
+    products: IntegerProducts = field(default_factory=IntegerProducts)
 
     def graph(self, graph: onnx.GraphProto, scope: Scope, then: Continuation = list) -> list[Value]:
         """`scope` holds the graph's inputs and the values of the graphs around it."""
@@ -88,7 +90,8 @@ class Importer:
         if "node" in entry.signature.parameters:
             attributes["node"] = registry.Node(self.builder, opset, len(node.output), self._place(node))
         try:
-            results = entry.define(*inputs, **attributes)
+            kind = "" if self.custom(domain, node.op_type) else node.op_type
+            results = self.products.result(kind, inputs, attributes, entry.define)
         except (TypeError, ValueError, IndexError, AttributeError, ZeroDivisionError) as problem:
             # Operators assume well-formed nodes: the right inputs, and lists of the right lengths.
             raise Unsupported(f"its inputs or attributes do not fit the operator: {problem}") from problem

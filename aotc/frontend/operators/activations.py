@@ -90,6 +90,6 @@ def mish(x: Tensor) -> Tensor:
 @widened
 def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
     one_of("approximate", approximate, ("none", "tanh"))
-    if approximate == "tanh":
-        return x * 0.5 * (1 + ops.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
+    if approximate == "tanh":  # as a sigmoid, since 1 + tanh cancels for negative values
+        return x * ops.sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * (x * x * x)))
     return x * 0.5 * (1 + ops.erf(x * math.sqrt(0.5)))

@@ -4,7 +4,7 @@ from typing import Any
 
 from aotc.frontend.arguments import dtype_of, is_zero, scalar
 from aotc.frontend.operators.casts import converted
-from aotc.frontend.operators.convolution import sliding
+from aotc.frontend.operators.convolution import conv, sliding
 from aotc.frontend.operators.indexing import along
 from aotc.frontend.operators.padding import filled
 from aotc.frontend.precision import real, saturated, wide
@@ -149,6 +149,14 @@ def _conv_sums(
     window, rank = sliding(w, placement).window(x), x.rank - 2
     outputs, depth = w.shape[0] // group, w.shape[1]
     x = ops.conform(x, ops.replaced(x.shape, 1, group * depth), "the input")
+    taps = sym.product(window.taps)
+    if depth == 1 and group > 1 and isinstance(taps, int) and taps * 255 * 255 < 1 << 24:
+        # Too thin for an integer product, and fp32 holds these sums exactly.
+        x, w = (
+            dequantize(v, ops.constant(x.builder, 1, FLOAT32), z, axis=0)
+            for v, z in ((x, x_zero), (w, w_zero))
+        )
+        return ops.moveaxis(conv(x, w, group=group, **placement), 1, -1).astype(INT32)
     before, after = (
         [slide.before for slide in window.slides],
         [sym.maximum(s.reach, 0) for s in window.slides],
