@@ -1,5 +1,6 @@
 """Narrows the zoo's models with onnxruntime's own tools."""
 
+import logging
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -39,6 +40,7 @@ def to_int4(model: Path, path: Path) -> None:
     """Every product with a weight becomes a MatMulNBits, with a scale for each 32."""
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer  # needs the export group
 
+    logging.getLogger(MatMulNBitsQuantizer.__module__).setLevel(logging.WARNING)  # or a line for each node
     quantizer = MatMulNBitsQuantizer(onnx.load(model), block_size=32, is_symmetric=True)
     quantizer.process()
     quantizer.model.save_model_to_file(str(path))
