@@ -11,6 +11,7 @@ from aotc.bundle.manifest import Manifest
 from aotc.targets.toolchain import zig
 
 HERE = Path(__file__).parent
+SHARED_HEADERS = f"-I{HERE.parents[1]}/models/embedding"
 
 
 def needs(*programs):
@@ -30,7 +31,20 @@ def compile_c(source, bundle, *flags):
     """With aotc's own toolchain, for the bundle's architecture."""
     program = bundle.with_name(f"{bundle.stem}_{source.stem}")
     target = f"{Manifest.read(bundle).arch}-linux-gnu.2.17"
-    zig("cc", "-target", target, "-Os", "-g0", source, *link_flags(bundle), *flags, "-o", program, cwd=HERE)
+    zig(
+        "cc",
+        "-target",
+        target,
+        "-Os",
+        "-g0",
+        SHARED_HEADERS,
+        source,
+        *link_flags(bundle),
+        *flags,
+        "-o",
+        program,
+        cwd=HERE,
+    )
     return program
 
 

@@ -1,0 +1,1 @@
+"""What a bundle costs the application around it: `python -m models.embedding`."""
