@@ -1,13 +1,18 @@
 """The whole build: from an ONNX model to a bundle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import onnx
 
+from aotc.accuracy.budget import Budget, among, check_budget
+from aotc.accuracy.switches import Halve
 from aotc.bundle.naming import c_identifier
 from aotc.bundle.packing import check_request, write_bundle
+from aotc.dump import NO_DUMP, Dump, name_of
 from aotc.errors import Error
 from aotc.frontend import Specialization, import_model
 from aotc.ir import Graph
@@ -21,6 +26,7 @@ from aotc.targets import catalog
 from aotc.targets.backend import Backend, build_program
 from aotc.targets.cpu.backend import CpuBackend
 from aotc.targets.gpu.backend import GpuBackend
+from aotc.targets.program import Program
 
 # These suit every target. Each backend's `plan` has the rest.
 PASSES = (choose_layouts, fold_scales)
@@ -37,11 +43,14 @@ def build(
     dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     constants: Mapping[str, Array] | None = None,
-    inputs: Mapping[str, Array] | None = None,
+    inputs: Mapping[str, Array] | Sequence[Mapping[str, Array]] | None = None,
     state: Mapping[str, str] | None = None,
     precision: str = "full",
+    half_nodes: Collection[str] | None = None,
+    max_error: float | None = None,
     static: bool = False,
     external_weights: bool = False,
+    dump: str | PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Path:
     """Compiles a model into a bundle, and returns the bundle's folder."""
@@ -51,15 +60,30 @@ def build(
     check_request(folder, name, os)
     if precision not in PRECISIONS:
         raise Error(f'there is no precision "{precision}"\n  The precisions are {" and ".join(PRECISIONS)}.')
+    samples = [inputs] if isinstance(inputs, Mapping) else inputs or []
+    if max_error is not None:
+        check_budget(max_error, samples, bool(state))
+    stages = Dump(dump)
 
     progress("Importing the model", 0, 1)
-    typical = {input_name: array.shape for input_name, array in (inputs or {}).items()}
+    typical = {input_name: np.shape(array) for input_name, array in (samples[0] if samples else {}).items()}
     graph, signature = import_model(model, Specialization(dims or {}, shapes or {}, constants or {}, typical))
-    graph, signature = keep_state(graph, signature, state or {})
-    graph = optimize(graph, progress)
-    programs = [
-        build_program(at_precision(graph, each, precision), backend_for(each), progress) for each in targets
-    ]
+    graph, signature = keep_state(stages.graph("import", graph), signature, state or {})
+    graph = optimize(graph, progress, stages)
+
+    def compile_for(graph: Graph, target: catalog.Target) -> Program:
+        return build_program(graph, backend_for(target), progress)
+
+    programs, fits = [], {}
+    for each in targets:
+        lowered, halve = graph, halving_for(each)
+        if max_error is not None:
+            fit = Budget(max_error, samples, signature, compile_for, progress).fit(graph, each, halve)
+            fits[each.name], half_nodes = asdict(fit), fit.half
+        if precision == "half" or half_nodes is not None:
+            lowered = stages.graph(f"{each.name}-{name_of(halve)}", halve(graph, among(half_nodes)))
+        stages.plan(lowered, backend_for(each))
+        programs.append(compile_for(lowered, each))
 
     return write_bundle(
         folder,
@@ -67,25 +91,24 @@ def build(
         signature,
         programs,
         os=os,
-        precision=precision,
+        precision=precision if half_nodes is None else "half",
+        accuracy={"max_error": max_error, "targets": fits} if fits else None,
         static=static,
         external_weights=external_weights,
         progress=progress,
     )
 
 
-def optimize(graph: Graph, progress: Progress = silent) -> Graph:
+def optimize(graph: Graph, progress: Progress = silent, stages: Dump = NO_DUMP) -> Graph:
     for done, run_pass in enumerate(PASSES):
         progress("Optimizing the graph", done, len(PASSES))
-        graph = run_pass(graph)
+        graph = stages.graph(name_of(run_pass), run_pass(graph))
     return graph
 
 
-def at_precision(graph: Graph, target: catalog.Target, precision: str) -> Graph:
+def halving_for(target: catalog.Target) -> Halve:
     """A GPU's fastest 16-bit arithmetic is fp16, and a processor's is integer."""
-    if precision == "full":
-        return graph
-    return quantize_products(graph) if isinstance(target, catalog.Cpu) else halve_products(graph)
+    return quantize_products if isinstance(target, catalog.Cpu) else halve_products
 
 
 def backend_for(target: catalog.Target) -> Backend:

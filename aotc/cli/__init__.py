@@ -1,5 +1,6 @@
 """The `aotc` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -8,7 +9,9 @@ from typing import Annotated
 import typer
 
 from aotc.cli.build import build
+from aotc.cli.cache import cache
 from aotc.cli.compare import compare
+from aotc.cli.display import note
 from aotc.cli.profile import profile
 from aotc.cli.run import run
 from aotc.cli.targets import targets
@@ -20,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # rich would double the time to start
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (build, run, compare, profile, targets):
+for command in (build, run, compare, profile, targets, cache):
     app.command()(command)
 
 
@@ -38,17 +41,26 @@ def _program(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Compiles ONNX models into small, fast C libraries for CPUs and GPUs."""
+    """Compiles ONNX models into small, fast C libraries for CPUs and GPUs.
+
+    \b
+    aotc build model.onnx      makes model.aotc, with a library and its header
+    aotc compare model.onnx    checks its results and speed against onnxruntime
+    aotc profile model.aotc    shows where its time goes
+    """
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0, with 1 where `compare` finds a mismatch, or with 2 for an error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names come from models, in any script. Unbuffered, a closed pipe ends the command quietly.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(arguments, prog_name="aotc")
     except Exception as error:
         if os.environ.get("AOTC_TRACEBACK"):
             raise
-        print(f"error: {_explain(error)}", file=sys.stderr)
+        note(f"error: {_explain(error)}")
         sys.exit(2)
 
 

@@ -1,37 +1,61 @@
 """Arrays on the command line, and in the files that it names."""
 
 import ast
-import sys
+import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aotc.bundle.dtypes import TYPES
-from aotc.bundle.examples import made_up_inputs
-from aotc.bundle.naming import format_shape
 from aotc.cli.options import assignments
 from aotc.errors import Error
-from aotc.signature import Signature
 
-Arrays = dict[str, NDArray[Any]]
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+ARRAY_SUFFIXES = (".npy", ".pb")
+_BATCH = 4096  # numbers to print at a time, so that a refusal comes quickly
 
 
 def parse_constants(texts: list[str] | None) -> Arrays:
-    return {name: _constant(name, value) for name, value in assignments("--const", texts, ".+", "sr=16000")}
+    pairs = assignments("--const", texts, ".+", "sr=16000")
+    return {name: parse_value(f"--const {name}", value) for name, value in pairs}
+
+
+def parse_value(what: str, text: str) -> Array:
+    """A number, a list or a file's array."""
+    if Path(text).suffix in ARRAY_SUFFIXES:
+        return read_array(Path(text))[1]
+    try:
+        value = np.array(ast.literal_eval(text.replace("true", "True").replace("false", "False")))
+    except (SyntaxError, ValueError):
+        value = np.array(None)
+    if value.dtype.kind not in "biufc":
+        raise Error(f'{what} cannot be "{text}"\n  Give a number, a list such as [1,2], or a .npy file.')
+    return value
+
+
+def read_array(path: Path) -> tuple[str, Array]:
+    """The array of a .npy file or of ONNX's .pb, and the name that the latter may hold."""
+    if path.suffix == ".pb":
+        return _read_tensor(path)
+    content = _read_numpy(path)
+    if isinstance(content, dict):
+        raise Error(f"{path} holds named arrays, not one array\n  Rename it to end in .npz.")
+    return "", content
 
 
 def read_arrays(path: Path) -> Arrays:
-    content = _read(path)
+    content = _read_numpy(path)
     if not isinstance(content, dict):
         raise Error(f"{path} holds one array, with no name\n  Write it with numpy.savez(file, NAME=array).")
     return content
 
 
-def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     # Not numpy.savez, for which some names, such as "file", are its own arguments.
     try:
         with zipfile.ZipFile(path, "w") as archive:
@@ -42,42 +66,33 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
         raise Error(f"{path} cannot be written: {error.strerror}") from None
 
 
-def choose_inputs(
-    signature: Signature, given: Arrays | None, dims: Mapping[str, int], shapes: Mapping[str, Sequence[int]]
-) -> Arrays:
-    """The given inputs, or else made-up ones."""
-    if given is None:
-        feeds = made_up_inputs(signature, dims, shapes)
-        sizes = ", ".join(f"{name} {format_shape(array.shape)}" for name, array in feeds.items())
-        if feeds:
-            print(f"Using made-up, seeded inputs ({sizes}); --inputs FILE.npz gives yours.", file=sys.stderr)
-        return feeds
-    feeds = dict(given)
-    for spec in signature.inputs:
-        # NumPy's files keep the types of ml_dtypes as plain bytes.
-        dtype = TYPES[spec.dtype].numpy
-        if spec.name in feeds and feeds[spec.name].dtype == np.dtype(f"V{dtype.itemsize}"):
-            feeds[spec.name] = feeds[spec.name].view(dtype)
-    return feeds
+def converted(name: str, array: Array, dtype: np.dtype[Any]) -> Array:
+    """An input in the model's type, if that loses nothing. A number typed as 0.1 stays 0.1 in any float."""
+    if array.dtype == dtype:
+        return array
+    if array.dtype == np.dtype(f"V{dtype.itemsize}"):  # how NumPy's files keep the types of ml_dtypes
+        return array.view(dtype)
+    problem = f'input "{name}" has type {array.dtype}, but the model takes {dtype}'
+    if array.dtype.kind in "SUOMm" or array.dtype.type is np.void:
+        raise Error(problem)
+    with warnings.catch_warnings(action="ignore"):  # of overflow and imaginary parts, which show below
+        result = array.astype(dtype)
+        back = result.astype(array.dtype)
+    kept = ((back == array) & (result == array)) | ((result != result) & (array != array))
+    lost, rounded = array[~kept], result[~kept]
+    for start in range(0, lost.size, _BATCH):
+        given, shown = lost[start : start + _BATCH], rounded[start : start + _BATCH]
+        if array.dtype.kind == dtype.kind == "f":
+            given = given[shown.astype(str).astype(array.dtype) != given]
+        if given.size:
+            raise Error(
+                f"{problem}, which cannot hold {given[0]}\n"
+                f'  If that loss is fine, save it with .astype("{dtype}").'
+            )
+    return result
 
 
-def _constant(name: str, text: str) -> NDArray[Any]:
-    value: object
-    if text.endswith(".npy"):
-        value = _read(Path(text))
-    else:
-        try:
-            value = np.array(ast.literal_eval(text.replace("true", "True").replace("false", "False")))
-        except (SyntaxError, ValueError):
-            value = None
-    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biufc":
-        raise Error(
-            f'--const {name} cannot be "{text}"\n  Give a number, a list such as [1,2], or a .npy file.'
-        )
-    return value
-
-
-def _read(path: Path) -> NDArray[Any] | Arrays:
+def _read_numpy(path: Path) -> Array | Arrays:
     try:
         with path.open("rb") as file:
             content = np.load(file, allow_pickle=False)
@@ -86,3 +101,16 @@ def _read(path: Path) -> NDArray[Any] | Arrays:
         raise Error(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, EOFError, zipfile.BadZipFile):
         raise Error(f"{path} is not a NumPy file of numeric arrays\n  Write it with numpy.savez.") from None
+
+
+def _read_tensor(path: Path) -> tuple[str, Array]:
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+    try:
+        tensor = onnx.load_tensor(path)
+        return tensor.name, onnx.numpy_helper.to_array(tensor, str(path.parent))
+    except OSError as error:
+        raise Error(f"{path} cannot be read: {error.strerror}") from None
+    except (DecodeError, ValueError, TypeError, KeyError):
+        raise Error(f"{path} is not an ONNX tensor") from None

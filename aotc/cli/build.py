@@ -8,7 +8,7 @@ from typer import Option
 
 import aotc
 from aotc.cli import options
-from aotc.cli.display import duration, print_table, progress_bar
+from aotc.cli.display import duration, progress_bar
 
 
 def build(
@@ -25,26 +25,35 @@ def build(
     shapes: options.Shapes = None,
     constants: options.Constants = None,
     inputs: Annotated[
-        Path | None, Option(metavar="FILE.npz", help="Typical inputs to optimize for. They fix no size.")
+        list[str] | None,
+        Option(metavar="FILE|FOLDER", help="Typical inputs to optimize for. They fix no size."),
     ] = None,
     state: Annotated[
         list[str] | None,
         Option(metavar="OUTPUT=INPUT", help="Keeps an output in the context, as the next run's input."),
     ] = None,
     precision: options.Precision = None,
+    max_error: Annotated[
+        float | None,
+        Option(
+            metavar="E", help="Half precision for the kernels that keep --inputs within this relative error."
+        ),
+    ] = None,
     static: Annotated[bool, Option("--static", help="Makes a static library.")] = False,
     external_weights: options.ExternalWeights = False,
+    dump: Annotated[Path | None, Option(metavar="DIR", help="Writes the graph after each pass.")] = None,
 ) -> None:
     """Compiles a model into a bundle: a C library and its header.
 
     \b
     aotc build model.onnx
     aotc build model.onnx --target gfx1031 --target cpu --dim batch=1
+    aotc build model.onnx --max-error 1e-3 --inputs samples/
     """
-    from aotc.bundle.dtypes import TYPES
     from aotc.bundle.manifest import Manifest
-    from aotc.bundle.naming import format_shape
-    from aotc.cli.arrays import parse_constants, read_arrays
+    from aotc.cli import samples
+    from aotc.cli.arrays import parse_constants
+    from aotc.cli.summaries import print_accuracy, print_signature
 
     start = time.perf_counter()
     with progress_bar() as progress:
@@ -57,22 +66,19 @@ def build(
             dims=options.parse_dims(dims),
             shapes=options.parse_shapes(shapes),
             constants=parse_constants(constants),
-            inputs=read_arrays(inputs) if inputs else None,
+            inputs=samples.for_model(inputs, model) if inputs else None,
             state=dict(options.assignments("--state", state, ".+", "present.*=past_key_values.*")),
             precision=precision or "full",
+            max_error=max_error,
             static=static,
             external_weights=external_weights,
+            dump=dump,
             progress=progress,
         )
     manifest = Manifest.read(folder)
     megabytes = sum(checksum.bytes for checksum in manifest.checksums.values()) / 1e6
     took = duration(time.perf_counter() - start)
     print(f"Built {folder} for {', '.join(manifest.targets)} in {took} ({megabytes:.1f} MB)")
-    sides = {"  input": manifest.signature.inputs, "  output": manifest.signature.outputs}
-    print_table(
-        [
-            (side, s.name, TYPES[s.dtype].name, format_shape(s.shape))
-            for side, specs in sides.items()
-            for s in specs
-        ]
-    )
+    print_signature(manifest.signature)
+    if manifest.accuracy:
+        print_accuracy(manifest.accuracy)

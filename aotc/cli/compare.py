@@ -1,8 +1,8 @@
 """aotc compare"""
 
 import json
-import math
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,11 +10,14 @@ from typer import Argument, Exit, Option
 
 import aotc
 from aotc.cli import options
-from aotc.cli.display import BUSY, counted, duration, note, print_table, progress_bar
-from aotc.cli.opening import open_bundle, place
+from aotc.cli.display import BUSY, note, progress_bar
+from aotc.cli.opening import open_bundle
+from aotc.cli.verdicts import comparison_record, print_comparison, print_culprit
 
 if TYPE_CHECKING:
-    from aotc.compare.comparison import Comparison
+    from aotc.cli.arrays import Arrays
+    from aotc.compare.comparison import Comparer
+    from aotc.compare.culprit import Culprit
 
 
 def compare(
@@ -30,6 +33,7 @@ def compare(
     seconds: Annotated[
         float, Option(metavar="S", min=0, help="How long to time for; 0 for not at all.")
     ] = 2.0,
+    culprit: Annotated[bool, Option(help="On a mismatch, finds the first node that departs.")] = True,
     name: options.Name = None,
     targets: options.Targets = None,
     dims: options.Dims = None,
@@ -45,26 +49,23 @@ def compare(
 
     \b
     aotc compare model.onnx
+    aotc compare model.onnx model.aotc --inputs samples/
     aotc compare model.onnx gpu.aotc --emulate
     """
-    from aotc.cli.arrays import choose_inputs, parse_constants, read_arrays
-    from aotc.compare import comparison
+    from aotc.cli import samples
+    from aotc.cli.arrays import parse_constants
+    from aotc.compare.comparison import Comparer
 
-    sizes, fixed_shapes, values = (
-        options.parse_dims(dims),
-        options.parse_shapes(shapes),
-        parse_constants(constants),
-    )
-    given = read_arrays(inputs) if inputs else None
-    if bundle:
-        if name or precision or external_weights or len(targets or ()) > 1:
-            raise aotc.Error(
-                "--name, --precision, --external-weights and several targets are for a build, not a BUNDLE"
-            )
-        model = open_bundle(bundle, threads, device, targets[0] if targets else None, emulate)
-        feeds = choose_inputs(model.manifest.signature, given, sizes, fixed_shapes)
-    else:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    sizes, fixed_shapes = options.parse_dims(dims), options.parse_shapes(shapes)
+    values = parse_constants(constants)
+    if bundle and (name or precision or external_weights or len(targets or ()) > 1):
+        raise aotc.Error(
+            "--name, --precision, --external-weights and several targets are for a build, not a BUNDLE"
+        )
+    given = samples.for_model(inputs, model_file) if inputs else None
+    demanded = targets[0] if bundle and targets else None
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        if not bundle:
             with progress_bar() as progress:
                 bundle = aotc.build(
                     model_file,
@@ -74,76 +75,43 @@ def compare(
                     dims=sizes,
                     shapes=fixed_shapes,
                     constants=values,
-                    inputs=given,
+                    inputs=given[0] if given else None,
                     precision=precision or "full",
                     external_weights=external_weights,
                     progress=progress,
                 )
-            model = open_bundle(bundle, threads, device, None, emulate)
-        feeds = choose_inputs(model.manifest.signature, given, {}, {})
+            sizes, fixed_shapes = {}, {}
+        model = open_bundle(bundle, threads, device, demanded, emulate)
+        given = given or samples.made_up(model.manifest.signature, sizes, fixed_shapes)
+        reopen = partial(aotc.load, bundle, threads=threads, device=device, target=demanded, emulate=emulate)
+        with progress_bar() as progress:
+            progress("Starting onnxruntime", 0, 1)
+            comparer, verdicts = Comparer(model_file, model, values, reopen), []
+            for index, feeds in enumerate(given):
+                progress("Comparing", index, len(given))
+                with given.naming(index):
+                    verdicts.append(comparer.verdicts(feeds, index))
+            result = comparer.compare(verdicts, given[0], 0 if emulate else seconds, progress)
 
-    with progress_bar() as progress:
-        result = comparison.compare(
-            model_file,
-            model,
-            feeds,
-            constants=values,
-            seconds=0 if emulate else seconds,
-            progress=progress,
-        )
     if result.busy:
         note(BUSY)
-    (_print_json if as_json else _print_text)(result, model, emulate)
+    if not as_json:  # before the search, which takes several builds
+        print_comparison(result, model, emulate, given.labels)
+    found = None
+    if culprit and not result.matches:
+        found = _search(comparer, given[max(result.verdicts, key=lambda v: v.excess).sample], emulate)
+    if as_json:
+        print(json.dumps(comparison_record(result, model, emulate, given.labels, found), indent=2))
+    elif found:
+        print_culprit(found, comparer.rule.measure)
     raise Exit(0 if result.matches else 1)
 
 
-def _print_text(result: "Comparison", model: "aotc.Model", emulate: bool) -> None:
-    from aotc.bundle.naming import format_shape
+def _search(comparer: "Comparer", feeds: "Arrays", emulate: bool) -> "Culprit":
+    from aotc.compare.culprit import Culprit, find_culprit
 
-    rows = [
-        ("output", "shape", "L2 error" if model.manifest.precision == "half" else "error", "tolerance", "")
-    ]
-    for verdict in result.verdicts:
-        word = "ok" if verdict.matches else f"differs{': ' if verdict.problem else ''}{verdict.problem}"
-        rows.append(
-            (
-                verdict.name,
-                format_shape(verdict.shape),
-                f"{verdict.error:.1e}",
-                f"{verdict.tolerance:.1e}",
-                word,
-            )
-        )
-    print_table(rows)
-    print()
-    if result.seconds:
-        ours, theirs = result.seconds["aotc"], result.seconds["onnxruntime"]
-        print_table(
-            [
-                ("aotc", duration(ours), f"on {place(model, emulate)}"),
-                ("onnxruntime", duration(theirs), f"on cpu with {counted(model.threads, 'thread')}"),
-                ("speedup", f"{theirs / ours:.2f}x", ""),
-            ]
-        )
-        print()
-    verdict_text = "MATCH: the bundle agrees with" if result.matches else "MISMATCH: the bundle differs from"
-    print(f"{verdict_text} onnxruntime, on {place(model, emulate)}.")
-
-
-def _print_json(result: "Comparison", model: "aotc.Model", emulate: bool) -> None:
-    seconds = result.seconds
-    report = {
-        "match": result.matches,
-        "target": model.target,
-        "precision": model.manifest.precision,
-        "emulated": emulate,
-        "threads": model.threads,
-        "outputs": [
-            # JSON has no infinity.
-            vars(v) | {"error": v.error if math.isfinite(v.error) else None, "match": v.matches}
-            for v in result.verdicts
-        ],
-        "latency_ms": seconds and {side: time * 1e3 for side, time in seconds.items()},
-        "speedup": seconds and seconds["onnxruntime"] / seconds["aotc"],
-    }
-    print(json.dumps(report, indent=2))
+    try:
+        with progress_bar() as progress:
+            return find_culprit(comparer, feeds, emulate, progress)
+    except aotc.Error as error:  # the mismatch stands, and decides the exit status
+        return Culprit(f"The search for the first node to depart failed: {error}")

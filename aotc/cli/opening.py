@@ -8,7 +8,7 @@ from aotc.cli import options
 from aotc.cli.display import counted, note, progress_bar
 
 if TYPE_CHECKING:
-    from aotc.cli.arrays import Arrays
+    from aotc.cli.samples import Samples
 
 
 def open_bundle(
@@ -24,22 +24,23 @@ def open_bundle(
 
 def open_with_inputs(
     bundle: Path,
-    inputs: Path | None,
+    inputs: list[str] | None,
     dims: list[str] | None,
     shapes: list[str] | None,
     threads: int | None,
     device: int | None,
     target: str | None,
     emulate: bool,
-) -> tuple["aotc.Model", "Arrays"]:
-    from aotc.cli.arrays import choose_inputs, read_arrays
+) -> tuple["aotc.Model", "Samples"]:
+    from aotc.cli import samples
 
     if inputs and (dims or shapes):
         raise aotc.Error("--dim and --shape size made-up inputs, so they do not go with --inputs")
-    given = read_arrays(inputs) if inputs else None
     model = open_bundle(bundle, threads, device, target, emulate)
-    sizes = options.parse_dims(dims), options.parse_shapes(shapes)
-    return model, choose_inputs(model.manifest.signature, given, *sizes)
+    signature = model.manifest.signature
+    if inputs:
+        return model, samples.find(inputs, signature.inputs)
+    return model, samples.made_up(signature, options.parse_dims(dims), options.parse_shapes(shapes))
 
 
 def place(model: "aotc.Model", emulate: bool) -> str:

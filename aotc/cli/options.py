@@ -9,18 +9,33 @@ from typer import Argument, Option
 
 from aotc.errors import Error
 
+
+def _target_names(incomplete: str) -> list[str]:
+    from aotc.targets import catalog
+
+    return [name for name in catalog.NAMES if name.startswith(incomplete)]
+
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL.onnx", show_default=False)]
 Bundle = Annotated[Path, Argument(metavar="BUNDLE", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Prints the report as JSON.")]
 OneTarget = Annotated[
-    str | None, Option("--target", metavar="T", help="Demands one of the bundle's targets.")
+    str | None,
+    Option(
+        "--target", metavar="T", help="Demands one of the bundle's targets.", autocompletion=_target_names
+    ),
 ]
 Name = Annotated[
     str | None, Option("--name", metavar="NAME", help="Starts the C functions' names. Default: the file's.")
 ]
 Targets = Annotated[
     list[str] | None,
-    Option("--target", metavar="T", help="See `aotc targets`. Of several, the first that can run does."),
+    Option(
+        "--target",
+        metavar="T",
+        help="See `aotc targets`. Of several, the first that can run does.",
+        autocompletion=_target_names,
+    ),
 ]
 Dims = Annotated[list[str] | None, Option("--dim", metavar="NAME=N", help="The size of an open dimension.")]
 Shapes = Annotated[list[str] | None, Option("--shape", metavar="INPUT=1x3x224x224", help="An input's shape.")]
@@ -35,7 +50,12 @@ ExternalWeights = Annotated[
     bool, Option("--external-weights", help="Keeps the weights in a file beside the library.")
 ]
 Inputs = Annotated[
-    Path | None, Option("--inputs", metavar="FILE.npz", help="Arrays by input name. Default: made-up ones.")
+    list[str] | None,
+    Option(
+        "--inputs",
+        metavar="FILE|FOLDER|NAME=VALUE",
+        help="An .npz or .npy file, or a folder of samples; repeat it for more. Default: made-up ones.",
+    ),
 ]
 Threads = Annotated[int | None, Option("--threads", metavar="N", min=1, help="Default: one for each core.")]
 Device = Annotated[
@@ -49,8 +69,10 @@ def parse_dims(texts: list[str] | None) -> dict[str, int]:
 
 
 def parse_shapes(texts: list[str] | None) -> dict[str, tuple[int, ...]]:
-    pairs = assignments("--shape", texts, r"([0-9]{1,18}([x,][0-9]{1,18})*)?", "image=1x3x224x224")
-    return {name: tuple(map(int, re.findall(r"[0-9]+", shape))) for name, shape in pairs}
+    """An axis given as ? or -1 stays open."""
+    size = r"(?:[0-9]{1,18}|\?|-1)"
+    pairs = assignments("--shape", texts, rf"({size}([x,]{size})*)?", "image=1x3x224x224")
+    return {name: tuple(map(int, re.findall(size, shape.replace("?", "-1")))) for name, shape in pairs}
 
 
 def assignments(option: str, texts: list[str] | None, value: str, example: str) -> Iterator[tuple[str, str]]:

@@ -38,7 +38,10 @@ def profile(
     """
     from aotc.profile import reports
 
-    model, feeds = open_with_inputs(bundle, inputs, dims, shapes, threads, device, target, emulate)
+    model, samples = open_with_inputs(bundle, inputs, dims, shapes, threads, device, target, emulate)
+    if len(samples) > 1:
+        note(f"Profiling the first of the {len(samples)} samples, {samples.labels[0]}.")
+    feeds = samples[0]
     with progress_bar() as progress:
         if emulate:
             report = reports.emulated_report(model, feeds, progress)

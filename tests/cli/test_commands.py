@@ -3,35 +3,14 @@ import os
 import pty
 import subprocess
 import sys
-from types import SimpleNamespace
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 import aotc
-from aotc.cli import main
-from aotc.cli.arrays import choose_inputs, read_arrays, write_arrays
-from aotc.signature import Example, Signature, TensorSpec
 from tests.cli.onnx_files import WEIGHTS, write_layer, write_model
 from tests.runtime.c_programs import succeed
 from tests.runtime.programs import TABLE, affine_bundle, affine_feeds
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Runs a command line in a folder that holds layer.onnx."""
-    monkeypatch.chdir(tmp_path)
-    write_layer(tmp_path / "layer.onnx")
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as exit_:
-            main(line.split())
-        out, err = capsys.readouterr()
-        assert exit_.value.code == status, out + err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
 
 
 def test_build_and_run(command):
@@ -90,7 +69,7 @@ def test_compare_as_json(command):
 def test_a_slightly_wrong_bundle_fails(command, tmp_path):
     write_layer(tmp_path / "wrong.onnx", WEIGHTS * np.float32(1.0003))
     command("build wrong.onnx")
-    out = command("compare layer.onnx wrong.aotc --dim batch=9 --seconds 0", status=1).out
+    out = command("compare layer.onnx wrong.aotc --dim batch=9 --seconds 0 --no-culprit", status=1).out
     assert "3.0e-04  1.0e-04    differs" in out and "MISMATCH" in out
 
 
@@ -153,14 +132,6 @@ def test_an_unexpected_failure_is_no_traceback(command, monkeypatch):
     )
 
 
-def test_files_keep_any_name_and_type(tmp_path):
-    arrays = {"file": np.array([1.5, 2], ml_dtypes.bfloat16)}
-    write_arrays(tmp_path / "out.npz", arrays)
-    signature = Signature((TensorSpec("file", 16, (2,)),), (), (Example((2,)),))
-    again = choose_inputs(signature, read_arrays(tmp_path / "out.npz"), {}, {})
-    np.testing.assert_array_equal(again["file"], arrays["file"], strict=True)
-
-
 def test_a_terminal_shows_progress(tmp_path):
     screen, terminal = pty.openpty()
     line = [sys.executable, "-m", "aotc.cli", "build", write_layer(tmp_path / "layer.onnx")]
@@ -176,3 +147,34 @@ def test_a_terminal_shows_progress(tmp_path):
 def test_starting_imports_nothing_heavy():
     modules = set(succeed(sys.executable, "-c", "import aotc.cli, sys; print(*sys.modules)").split())
     assert not modules & {"numpy", "onnx", "onnxruntime", "rich.console", "jinja2", "networkx"}
+
+
+def test_dump_has_a_file_for_each_pass_and_replaces_only_its_own(command, tmp_path):
+    command("build layer.onnx --target x86-64 --dump stages")
+    (tmp_path / "stages" / "99-notes.txt").write_text("mine")
+    command("build layer.onnx --precision half --dump stages")
+    first, *passes, last, notes = sorted(path.name for path in (tmp_path / "stages").iterdir())
+    assert (first, last[3:], notes) == ("00-import.txt", "cpu-fusion.txt", "99-notes.txt")
+    assert {"choose_layouts.txt", "cpu-quantize_products.txt"} <= {name[3:] for name in passes}
+    assert not any("x86" in name for name in passes)
+    assert 'Relu "positive"' in (tmp_path / "stages" / last).read_text()
+
+
+def test_a_closed_pipe_is_no_error_message():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [sys.executable, "-m", "aotc.cli", "targets"], stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert not done.stderr
+
+
+def test_the_shell_completes_commands_and_targets():
+    for words, completion in {"aotc pro": "profile", "aotc build m.onnx --target gfx103": "gfx1031"}.items():
+        variables = {
+            "_AOTC_COMPLETE": "complete_bash",
+            "COMP_WORDS": words,
+            "COMP_CWORD": str(words.count(" ")),
+        }
+        assert completion in succeed(sys.executable, "-m", "aotc.cli", **variables).split()

@@ -3,8 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
+from aotc.bundle.distance import relative_error
 from aotc.compare import reference, timing
-from aotc.compare.matching import judge, relative_error
+from aotc.compare.matching import HALF, Judge
 from tests.cli.onnx_files import WEIGHTS, write_layer, write_model
 
 NAN, INF = np.nan, np.inf
@@ -39,7 +40,7 @@ def test_verdicts(tmp_path, change, matches, problem):
     path = write_layer(tmp_path / "layer.onnx")
     feeds = {"x": WEIGHTS.T[:3].copy(), "gain": np.array(1, np.float32)}
     expected = reference.run(reference.session(path, 1), feeds)
-    (verdict,) = judge(path, feeds, {"y": change(expected["y"])}, expected)
+    (verdict,) = Judge(path).verdicts(feeds, {"y": change(expected["y"])}, expected)
     assert verdict.matches == matches and problem in verdict.problem
 
 
@@ -48,7 +49,7 @@ def test_half_precision_is_judged_by_the_l2_norm(tmp_path):
     ones = np.ones(400, np.float32)
     for spike, matches in ((0.1, True), (0.3, False)):
         actual = ones + np.eye(400, dtype=np.float32)[0] * np.float32(spike)
-        (verdict,) = judge(path, {"x": ones}, {"y": actual}, {"y": ones}, "half")
+        (verdict,) = Judge(path, HALF).verdicts({"x": ones}, {"y": actual}, {"y": ones})
         assert verdict.error == pytest.approx(spike / 20) and verdict.matches == matches
 
 
@@ -58,7 +59,9 @@ def test_a_model_that_magnifies_rounding_gets_more_room(tmp_path):
     )
     feeds = {"x": WEIGHTS * np.float32(1.0001)}
     expected = reference.run(reference.session(path, 1), feeds)
-    near, far = (judge(path, feeds, {"y": expected["y"] * np.float32(f)}, expected)[0] for f in (1.001, 1.1))
+    near, far = (
+        Judge(path).verdicts(feeds, {"y": expected["y"] * np.float32(f)}, expected)[0] for f in (1.001, 1.1)
+    )
     assert near.matches and not far.matches
     assert 1e-3 < near.tolerance < 2e-2
 
