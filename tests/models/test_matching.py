@@ -1,4 +1,4 @@
-"""Every model of the zoo, built with no flags and an empty cache. With `-s` it prints what each build took."""
+"""Every model of the zoo, built with no flags and an empty cache. `-s` shows what each build took."""
 
 import os
 import subprocess
