@@ -54,6 +54,7 @@ class Model:
         self._context = context
         self._signature = manifest.signature
         self._input_names = dict.fromkeys(spec.name for spec in self._signature.inputs).keys()
+        self._input_count = len(self._input_names)
         self._output_indices = {spec.name: index for index, spec in enumerate(self._signature.outputs)}
         self._idle_calls: list[Call] = []
 
@@ -61,14 +62,18 @@ class Model:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: object = None
     ) -> list[Array]:
         """The named outputs, or all of them, as fresh arrays. `run_options` has no effect."""
-        if type(input_feed) is not dict or input_feed.keys() != self._input_names:
+        if type(input_feed) is not dict or len(input_feed) != self._input_count:
             self._check_input_names(input_feed)
         indices = self._find_outputs(output_names) if output_names else None
         try:
             call = self._idle_calls.pop()
         except IndexError:
             call = Call(self._context, self._signature)
-        outputs = call.run(input_feed)
+        try:
+            outputs = call.run(input_feed)
+        except KeyError:
+            self._check_input_names(input_feed)
+            raise
         self._idle_calls.append(call)  # only now: one that was interrupted is in no known state
         return outputs if indices is None else [outputs[index] for index in indices]
 

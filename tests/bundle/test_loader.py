@@ -1,4 +1,5 @@
 import gc
+import itertools
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -48,14 +49,14 @@ def test_it_describes_itself_as_onnxruntime_does(model):
 
 
 def test_outputs_are_fresh_arrays(model):
-    batches = (2, 2, 2, 5000, 0, 0, 2)
+    batches = (2, 2, 2, 2, 5000, 5000, 5000, 5000, 0, 0, 0, 2)
     results = [model.run(None, affine_feeds(batch))[0] for batch in batches]
     del model
     gc.collect()
     for batch, y in zip(batches, results, strict=True):
         assert y.flags.owndata and y.flags.writeable
         np.testing.assert_array_equal(y, affine_feeds(batch)["x"] * 2 + TABLE)
-    assert not np.shares_memory(results[1], results[2])
+    assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(results, 2))
 
 
 def test_outputs_are_chosen_by_name(model):
@@ -80,7 +81,15 @@ X = np.arange(6, dtype=np.float32).reshape(2, 3)
     ids=["lists", "integer lists", "column-major", "reversed", "big-endian", "read-only", "misaligned"],
 )
 def test_inputs_come_in_any_form(model, x):
-    np.testing.assert_array_equal(model.run(["y"], {"x": x, "index": []})[0], X * 2 + TABLE)
+    for _ in range(4):  # calls that repeat take another path
+        np.testing.assert_array_equal(model.run(["y"], {"x": x, "index": []})[0], X * 2 + TABLE)
+
+
+def test_large_inputs_come_in_any_layout(model):
+    x = affine_feeds(5000)["x"]
+    for given in (x, x, x + 1, np.asfortranarray(x), x[::-1], np.broadcast_to(x[7], x.shape), x.tolist()):
+        y, _ = model.run(None, {"x": given, "index": [1]})
+        np.testing.assert_array_equal(y, np.asarray(given) * 2 + TABLE)
 
 
 @pytest.mark.parametrize(
@@ -101,13 +110,17 @@ def test_inputs_come_in_any_form(model, x):
     ],
 )
 def test_a_bad_call_fails_alone(model, names, change, message):
-    assert_affine(model)
+    for _ in range(3):
+        assert_affine(model)
     with pytest.raises(aotc.Error, match=message):
         model.run(names, affine_feeds() | change)
     assert_affine(model)
 
 
-@pytest.mark.parametrize(("feeds", "message"), [({"x": X}, 'given for input "index"'), ([X], "Pass a dict")])
+@pytest.mark.parametrize(
+    ("feeds", "message"),
+    [({"x": X}, 'given for input "index"'), ({"x": X, "i": 0}, 'no input "i"'), ([X], "Pass a dict")],
+)
 def test_inputs_are_required(model, feeds, message):
     with pytest.raises(aotc.Error, match=message):
         model.run(None, feeds)
@@ -139,7 +152,7 @@ def test_shapes_that_depend_on_values(tmp_path):
         return 0;"""
     signature = Signature((TensorSpec("n", INT64, ()),), (TensorSpec("range", INT64, None),), (Example(()),))
     model = aotc.load(write_bundle(tmp_path / "out", "range", signature, [host_program(count_up)]))
-    for count in (3, 3, 900, 2, 0, 0, 1, 1, 4):
+    for count in (3, 3, 9000, 9000, 2, 0, 0, 1, 1, 4, 4, 3):
         expected = np.array(0) if count == 1 else np.arange(count)
         np.testing.assert_array_equal(model.run(None, {"n": count})[0], expected, strict=True)
     with pytest.raises(aotc.Error, match="out of memory"):
