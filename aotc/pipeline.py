@@ -12,6 +12,7 @@ from aotc.accuracy.budget import Budget, among, check_budget
 from aotc.accuracy.switches import Halve
 from aotc.bundle.naming import c_identifier
 from aotc.bundle.packing import check_request, write_bundle
+from aotc.custom.definition import Operators, lookup
 from aotc.dump import NO_DUMP, Dump, name_of
 from aotc.errors import Error
 from aotc.frontend import Specialization, import_model
@@ -45,6 +46,7 @@ def build(
     constants: Mapping[str, Array] | None = None,
     inputs: Mapping[str, Array] | Sequence[Mapping[str, Array]] | None = None,
     state: Mapping[str, str] | None = None,
+    ops: Operators | None = None,
     precision: str = "full",
     half_nodes: Collection[str] | None = None,
     max_error: float | None = None,
@@ -67,7 +69,8 @@ def build(
 
     progress("Importing the model", 0, 1)
     typical = {input_name: np.shape(array) for input_name, array in (samples[0] if samples else {}).items()}
-    graph, signature = import_model(model, Specialization(dims or {}, shapes or {}, constants or {}, typical))
+    fixed = Specialization(dims or {}, shapes or {}, constants or {}, typical)
+    graph, signature = import_model(model, fixed, lookup(ops))
     graph, signature = keep_state(stages.graph("import", graph), signature, state or {})
     graph = optimize(graph, progress, stages)
 

@@ -32,6 +32,7 @@ def build(
         list[str] | None,
         Option(metavar="OUTPUT=INPUT", help="Keeps an output in the context, as the next run's input."),
     ] = None,
+    ops: options.Ops = None,
     precision: options.Precision = None,
     max_error: Annotated[
         float | None,
@@ -68,6 +69,7 @@ def build(
             constants=parse_constants(constants),
             inputs=samples.for_model(inputs, model) if inputs else None,
             state=dict(options.assignments("--state", state, ".+", "present.*=past_key_values.*")),
+            ops=ops,
             precision=precision or "full",
             max_error=max_error,
             static=static,

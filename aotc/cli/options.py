@@ -42,6 +42,9 @@ Shapes = Annotated[list[str] | None, Option("--shape", metavar="INPUT=1x3x224x22
 Constants = Annotated[
     list[str] | None, Option("--const", metavar="INPUT=VALUE|FILE.npy", help="Builds an input's value in.")
 ]
+Ops = Annotated[
+    list[Path] | None, Option("--ops", metavar="FILE.py", help="Runs this file for its custom operators.")
+]
 Precision = Annotated[
     str | None,
     Option("--precision", metavar="full|half", help="half allows 16-bit arithmetic. Default: full."),
