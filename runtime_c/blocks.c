@@ -1,6 +1,19 @@
 /* Memory on a context's device. */
 #include "context.h"
 
+aotc_status aotc_memory_check(aotc_context *context, const char *role, const char *name,
+                              const aotc_tensor *tensor) {
+    if (tensor->memory == AOTC_HOST_MEMORY) return AOTC_OK;
+    bool may_be = tensor->memory == AOTC_DEVICE_MEMORY && !context->backend->is_host;
+    if (may_be && (!tensor->nbytes || context->backend->knows(context, tensor->data))) return AOTC_OK;
+    return aotc_fail(AOTC_INVALID_ARGUMENT, "%s \"%s\" has memory %d, %s", role, name, tensor->memory,
+                     may_be ? "but its data is no address on the card" : "not the host's 0");
+}
+
+bool aotc_in_reach(const aotc_context *context, const aotc_tensor *tensor) {
+    return context->backend->is_host || (tensor->memory && tensor->data && (uintptr_t)tensor->data % 16 == 0);
+}
+
 aotc_status aotc_transfer(aotc_context *context, void *to, const void *from, int64_t bytes, aotc_direction way) {
     return bytes > 0 && to != from ? context->backend->copy(context, to, from, (size_t)bytes, way) : AOTC_OK;
 }

@@ -38,8 +38,8 @@ static aotc_status choose_program(aotc_context *context, const aotc_options *opt
         const aotc_program *program = &model->programs[i];
         if (options->target && strcmp(options->target, program->target)) continue;
         aotc_status status = open_program(context, program, options);
-        bool another_may_do =
-            status == AOTC_UNAVAILABLE || status == AOTC_DEVICE_ERROR || status == AOTC_DEVICE_OUT_OF_MEMORY;
+        bool another_may_do = status == AOTC_UNAVAILABLE || status == AOTC_DEVICE_ERROR ||
+                              status == AOTC_DEVICE_OUT_OF_MEMORY || status == AOTC_DEVICE_LOST;
         if (!another_may_do || options->target || model->info.target_count == 1) return status;
         size_t used = strlen(context->skipped);
         aotc_format(context->skipped + used, sizeof context->skipped - used, "%s%s: %s", used ? "\n" : "",

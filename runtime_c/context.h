@@ -88,6 +88,10 @@ struct aotc_backend {
     aotc_status (*launch)(aotc_context *context, int32_t kernel, int64_t groups, int32_t threads,
                           int32_t count, const aotc_arg *args);
     aotc_status (*wait)(aotc_context *context);
+    /* GPUs only. Until `leave`, work goes to the caller's stream; after `detach`, `leave` lets it run on. */
+    aotc_status (*borrow)(aotc_context *context, void *stream);
+    aotc_status (*detach)(aotc_context *context);
+    bool (*knows)(aotc_context *context, void *address); /* whether the driver allocated it */
 };
 
 /* context.c: takes the lock, and with it the arguments of a call. */
@@ -98,6 +102,11 @@ void aotc_context_lock(aotc_context *context, const aotc_tensor *inputs, aotc_te
 aotc_status aotc_compute(aotc_context *context, aotc_status (*then)(aotc_context *context));
 
 /* blocks.c */
+/* Refuses a tensor that is not in the memory that it says. `role` is "input" or "output". */
+aotc_status aotc_memory_check(aotc_context *context, const char *role, const char *name,
+                              const aotc_tensor *tensor);
+/* Whether the kernels can use a caller's tensor where it is. A GPU's read 16 aligned bytes at a time. */
+bool aotc_in_reach(const aotc_context *context, const aotc_tensor *tensor);
 aotc_status aotc_transfer(aotc_context *context, void *to, const void *from, int64_t bytes, aotc_direction way);
 aotc_status aotc_clear(aotc_context *context, void *memory, int64_t bytes);
 /* Makes a block hold `bytes`. Its first `keep` survive both a move and a failure. */

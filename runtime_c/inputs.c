@@ -53,9 +53,6 @@ static aotc_status check_input(const aotc_tensor_info *wanted, const aotc_tensor
         aotc_append(", which takes %zu bytes, but its nbytes is %zu", bytes, input->nbytes);
         return AOTC_INVALID_INPUT;
     }
-    if (input->memory)
-        return aotc_fail(AOTC_INVALID_ARGUMENT, "input \"%s\" has memory %d, not the host's 0", name,
-                         input->memory);
     if (bytes && !input->data) return aotc_fail(AOTC_INVALID_ARGUMENT, "input \"%s\" has NULL data", name);
     if (bytes && (uintptr_t)input->data & (aotc_type_alignment(input->dtype) - 1))
         return aotc_fail(AOTC_INVALID_ARGUMENT, "input \"%s\" is not aligned to %zu bytes", name,

@@ -30,7 +30,7 @@ typedef struct {
 
 /* A bundle links only the backends that its programs name. */
 typedef struct aotc_backend aotc_backend;
-extern const aotc_backend aotc_cpu_backend, aotc_hip_backend;
+extern const aotc_backend aotc_cpu_backend, aotc_hip_backend, aotc_cuda_backend;
 
 /* The model, compiled for one target. */
 typedef struct {

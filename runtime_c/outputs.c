@@ -36,9 +36,6 @@ static aotc_status check_buffer(const aotc_context *context, int32_t output) {
     const aotc_tensor_info *infos = context->model->info.outputs;
     const aotc_tensor *outputs = context->outputs, *buffer = &outputs[output];
     size_t alignment = aotc_type_alignment(infos[output].dtype);
-    if (buffer->memory)
-        return aotc_fail(AOTC_INVALID_ARGUMENT, "output \"%s\" has memory %d, not the host's 0",
-                         infos[output].name, buffer->memory);
     if ((uintptr_t)buffer->data & (alignment - 1))
         return aotc_fail(AOTC_INVALID_ARGUMENT, "output \"%s\" is not aligned to %zu bytes",
                          infos[output].name, alignment);
@@ -60,6 +57,11 @@ aotc_status aotc_outputs_begin(aotc_context *context) {
         slot->result.rank = -1;
         slot->wants_own = !data || data == slot->given.data || was_given(context, data);
         if (!slot->wants_own) AOTC_TRY(check_buffer(context, i));
+        if (slot->wants_own && context->outputs[i].memory == AOTC_DEVICE_MEMORY && !context->options->allocate)
+            return aotc_fail(AOTC_INVALID_ARGUMENT,
+                             "output \"%s\" is to be in device memory, and needs a buffer there\n"
+                             "  To keep it in the context for the next run, build with --state.",
+                             context->model->info.outputs[i].name);
     }
     return AOTC_OK;
 }
@@ -106,9 +108,10 @@ aotc_status aotc_outputs_reserve(aotc_context *context) {
 
 static aotc_status ask_caller(aotc_context *context, int32_t output) {
     aotc_tensor *buffer = &context->outputs[output], *result = &context->slots[output].result;
+    result->memory = buffer->memory == AOTC_DEVICE_MEMORY;
     *buffer = *result;
     context->options->allocate(buffer, context->options->user);
-    result->data = buffer->data;
+    result->data = buffer->data, result->memory = buffer->memory;
     context->slots[output].wants_own = false;
     if (!buffer->data && result->nbytes) return aotc_out_of_memory(result->nbytes);
     return check_buffer(context, output);
@@ -128,7 +131,7 @@ aotc_status aotc_outputs_place(aotc_context *context, int32_t output, int32_t ra
 
     slot->is_short = false;
     if (!slot->wants_own && context->outputs[output].nbytes >= result->nbytes) {
-        result->data = context->outputs[output].data;
+        result->data = context->outputs[output].data, result->memory = context->outputs[output].memory;
         return AOTC_OK;
     }
     if (context->options->allocate) return ask_caller(context, output);
@@ -143,7 +146,7 @@ aotc_status aotc_outputs_finish(aotc_context *context) {
         aotc_slot *slot = &context->slots[i];
         aotc_tensor *buffer = &context->outputs[i];
         if (slot->is_short) {
-            slot->result.data = buffer->data;
+            slot->result.data = buffer->data, slot->result.memory = buffer->memory;
             if (!status) {
                 status = aotc_fail(AOTC_SHORT_OUTPUT, "output \"%s\" needs %zu bytes for shape ",
                                    context->model->info.outputs[i].name, slot->result.nbytes);

@@ -26,9 +26,10 @@ aotc_status aotc_output(aotc_run *run, int32_t output, int32_t rank, const int64
     aotc_context *context = aotc_context_of(run);
     aotc_slot *slot = &context->slots[output];
     AOTC_TRY(aotc_outputs_place(context, output, rank, shape));
-    if (!context->backend->is_host)
-        AOTC_TRY(aotc_grow(context, &slot->on_device, (int64_t)slot->result.nbytes, 0));
-    *address = context->backend->is_host ? slot->result.data : slot->on_device.data;
+    AOTC_TRY(aotc_memory_check(context, "output", context->model->info.outputs[output].name, &slot->result));
+    bool is_direct = aotc_in_reach(context, &slot->result);
+    if (!is_direct) AOTC_TRY(aotc_grow(context, &slot->on_device, (int64_t)slot->result.nbytes, 0));
+    *address = is_direct ? slot->result.data : slot->on_device.data;
     return AOTC_OK;
 }
 
@@ -91,12 +92,14 @@ static aotc_status upload(aotc_context *context) {
     for (int32_t i = 0; i < context->model->info.input_count; i++) {
         const aotc_tensor *input = &context->run.inputs[i];
         context->input_data[i] = input->data;
-        if (context->backend->is_host) continue;
+        AOTC_TRY(aotc_memory_check(context, "input", context->model->info.inputs[i].name, input));
+        if (aotc_in_reach(context, input)) continue;
         size_t bytes;
         aotc_tensor_bytes(input, &bytes);
         AOTC_TRY(aotc_grow(context, &context->input_blocks[i], (int64_t)bytes, 0));
         context->input_data[i] = context->input_blocks[i].data;
-        AOTC_TRY(aotc_transfer(context, context->input_data[i], input->data, (int64_t)bytes, AOTC_TO_DEVICE));
+        AOTC_TRY(aotc_transfer(context, context->input_data[i], input->data, (int64_t)bytes,
+                               input->memory ? AOTC_ON_DEVICE : AOTC_TO_DEVICE));
     }
     if (!context->program->fault_count) return AOTC_OK;
     return aotc_transfer(context, context->run.fault, &no_fault, sizeof no_fault, AOTC_TO_DEVICE);
@@ -108,18 +111,28 @@ static aotc_status download(aotc_context *context) {
         if (slot->result.rank < 0)
             return aotc_fail(AOTC_DEVICE_ERROR, "output \"%s\" was not computed, which is a fault in aotc",
                              context->model->info.outputs[i].name);
-        if (!context->backend->is_host)
+        if (!aotc_in_reach(context, &slot->result))
             AOTC_TRY(aotc_transfer(context, slot->result.data, slot->on_device.data,
-                                   (int64_t)slot->result.nbytes, AOTC_TO_HOST));
+                                   (int64_t)slot->result.nbytes,
+                                   slot->result.memory ? AOTC_ON_DEVICE : AOTC_TO_HOST));
     }
     return AOTC_OK;
 }
 
+static bool host_needs_results(const aotc_context *context) {
+    for (int32_t i = 0; i < context->model->info.output_count; i++)
+        if (!context->slots[i].result.memory) return true;
+    return context->program->fault_count;
+}
+
 static aotc_status compute(aotc_context *context) {
+    const aotc_backend *backend = context->backend;
+    void *stream = backend->is_host ? NULL : context->options->stream;
+    if (stream) AOTC_TRY(backend->borrow(context, stream));
     AOTC_TRY(upload(context));
     AOTC_TRY(context->program->entry(&context->run));
     AOTC_TRY(download(context));
-    return settle(context);
+    return stream && !host_needs_results(context) ? backend->detach(context) : settle(context);
 }
 
 aotc_status aotc_compute(aotc_context *context, aotc_status (*then)(aotc_context *context)) {

@@ -64,10 +64,6 @@ int64_t aotc_nanoseconds(void);
 void *aotc_library_open(const char *path, const char **why);
 void *aotc_library_symbol(void *library, const char *name);
 
-/* The HIP library's names, newest first and then NULL. */
-extern const char *const aotc_hip_names[];
-/* The remedy where none of them loads. */
-extern const char aotc_hip_advice[];
 /* Starts a message on why HIP found no card. */
 aotc_status aotc_explain_no_amd_card(void);
 

@@ -113,12 +113,6 @@ void aotc_arm_capabilities(uint32_t *first, uint32_t *second) {
 
 /* Drivers */
 
-const char *const aotc_hip_names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL};
-
-const char aotc_hip_advice[] =
-    "Install it (libamdhip64-5 on Debian and Ubuntu, hip-runtime-amd on Arch, or ROCm),\n"
-    "  or set AOTC_HIP_LIBRARY to its path.";
-
 aotc_status aotc_explain_no_amd_card(void) {
     /* HIP gives one code for all of these. */
     int driver = open("/dev/kfd", O_RDWR | O_CLOEXEC), error = driver < 0 ? errno : 0;

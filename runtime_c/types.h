@@ -16,7 +16,8 @@ enum {
     AOTC_BAD_WEIGHTS = 6,      /* the weights file is missing, or belongs to another build */
     AOTC_SYSTEM_ERROR = 7,     /* the system refused a thread */
     AOTC_DEVICE_ERROR = 8,     /* a call to the GPU driver failed */
-    AOTC_DEVICE_OUT_OF_MEMORY = 9
+    AOTC_DEVICE_OUT_OF_MEMORY = 9,
+    AOTC_DEVICE_LOST = 10      /* the card faulted or was reset, and takes no more work from this process */
 };
 
 /* ONNX's numbers. A type narrower than a byte takes a byte for each element, in its low bits. */
@@ -52,6 +53,8 @@ enum {
 
 #define AOTC_MAX_RANK 8
 
+enum { AOTC_HOST_MEMORY = 0, AOTC_DEVICE_MEMORY = 1 };
+
 /* Dense and row-major, at its type's natural alignment. */
 typedef struct {
     void *data;
@@ -59,7 +62,7 @@ typedef struct {
     int32_t dtype;
     int32_t rank;
     int64_t shape[AOTC_MAX_RANK];
-    int32_t memory; /* 0: the host's */
+    int32_t memory; /* AOTC_HOST_MEMORY, or for a GPU target AOTC_DEVICE_MEMORY */
 } aotc_tensor;
 
 /* The value of `aotc_options.device` that picks card number `n`. */
@@ -86,7 +89,10 @@ typedef struct {
     /* Three counters for each step. To those of a fused group's last step, the run adds 1, the group's
        floating-point operations and the bytes of its tensors, at the sizes of this run. */
     int64_t *step_work;
-    uint64_t reserved[12];
+    /* A hipStream_t or CUstream on the context's card, for the run's work. If every output is in device memory
+       and the model checks no index, the run returns once that work is queued. */
+    void *stream;
+    uint64_t reserved[11];
 } aotc_run_options;
 
 /* What `open` chose. */

@@ -10,6 +10,9 @@ from functools import cache
 from aotc.errors import Error
 from aotc.targets import toolchain
 from aotc.targets.features import FEATURES
+from aotc.targets.gpus import GPUS, product_key
+from aotc.targets.gpus import PRODUCTS as PRODUCTS
+from aotc.targets.gpus import Gpu as Gpu
 
 SYSTEMS = {"linux": "linux-gnu", "windows": "windows-gnu", "macos": "macos"}  # how each ends a triple
 
@@ -26,14 +29,6 @@ class Cpu:
     vendor_tuning: str = ""  # clang's name for the core, where the target is one particular core
 
 
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    compute_units: int
-    wave_size: int
-    lds_bytes: int
-
-
 Target = Cpu | Gpu
 
 _V2 = frozenset({"cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"})
@@ -46,18 +41,8 @@ _LEVELS: dict[str, tuple[str, frozenset[str]]] = {
     "x86-64-v4": ("x86_64", _V4),
     "armv8": ("aarch64", frozenset()),
 }
-# Of the largest card made with each chip.
-_COMPUTE_UNITS = {
-    "gfx1030": 80,
-    "gfx1031": 40,
-    "gfx1032": 32,
-    "gfx1033": 8,
-    "gfx1034": 16,
-    "gfx1035": 12,
-    "gfx1036": 2,
-}
 
-NAMES = ("cpu", *_LEVELS, *_COMPUTE_UNITS)
+NAMES = ("cpu", *_LEVELS, *GPUS)
 
 
 def resolve(names: str | Sequence[str], os: str | None = None) -> list[Target]:
@@ -66,7 +51,7 @@ def resolve(names: str | Sequence[str], os: str | None = None) -> list[Target]:
     unique = dict.fromkeys([names] if isinstance(names, str) else names)
     if not unique:
         raise Error(f"a bundle needs a target\n  The targets are {', '.join(NAMES)}.")
-    targets = [_target(name, system) for name in unique]
+    targets = list(dict.fromkeys(_target(name, system) for name in unique))
     by_arch = {target.arch: target.name for target in targets if isinstance(target, Cpu)}
     if len(by_arch) > 1:
         raise Error(
@@ -81,6 +66,10 @@ def baseline(targets: Sequence[Target], os: str | None = None) -> Cpu:
     arch = next((target.arch for target in targets if isinstance(target, Cpu)), None) or this_arch()
     name = next(name for name, level in _LEVELS.items() if level == (arch, frozenset()))
     return _cpu(name, arch, frozenset(), system_name(os))
+
+
+def runs_here(cpu: Cpu) -> bool:
+    return cpu.arch == this_arch() and cpu.features <= _this_processor()[1]
 
 
 def system_name(os: str | None = None) -> str:
@@ -105,9 +94,10 @@ def _target(name: str, system: str) -> Target:
         return _cpu(name, this_arch(), features, system, core)
     if name in _LEVELS:
         return _cpu(name, *_LEVELS[name], system)
-    if name in _COMPUTE_UNITS:
-        return Gpu(name, _COMPUTE_UNITS[name], wave_size=32, lds_bytes=64 * 1024)
-    guess = "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(str(name), NAMES, n=1))
+    if (chip := PRODUCTS.get(product_key(str(name)), name)) in GPUS:
+        return GPUS[chip]
+    near = difflib.get_close_matches(str(name).lower(), [*NAMES, *PRODUCTS], n=1)
+    guess = "".join(f"Did you mean {each}? " for each in near)
     raise Error(f'there is no target "{name}"\n  {guess}The targets are {", ".join(NAMES)}.')
 
 

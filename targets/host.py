@@ -238,6 +238,17 @@ class HostProgram:
             self.emit(str(block))
         self._bind(op.symbols, values)
 
+    def input_on_host(self, x: Tensor) -> str:
+        assert isinstance(x.op, prim.Input)
+        tensor, name = (
+            f"run->inputs[{self._inputs.index(x)}]",
+            x.op.name.replace("{", "{{").replace("}", "}}"),
+        )
+        if self._on_gpu:
+            problem = f'input "{name}" decides a size or a branch, so it must be in host memory'
+            self._refuse_unless(f"!{tensor}.memory", problem)
+        return f"{tensor}.data"
+
     def _branch(self, step: HostStep, op: prim.If, results: Sequence[str]) -> None:
         openings = (f"if ({self.dim(op.condition)}) {{", "else {")
         for opening, body, steps in zip(openings, op.bodies, step.bodies, strict=True):
@@ -377,7 +388,8 @@ class HostProgram:
         """Where the next value is the last and then a part, that part's kernel writes it into place."""
         y = self._graph.outputs[state.output]
         part = None if state.appended is None else self._graph.outputs[state.appended]
-        if part and y.op == prim.Concat(0) and y.inputs == (x, part) and ready.pop(part, None):
+        is_aligned = not self._on_gpu or sym.mod(sym.product((x.dtype.itemsize, *x.shape[1:])), 16) == 0
+        if part and is_aligned and y.op == prim.Concat(0) and y.inputs == (x, part) and ready.pop(part, None):
             name, keep = self._pointers[x], self._bytes(x)
             self._pointers[part] = f"(char *){name} + {keep}"
             self._appended.add(y)
@@ -401,7 +413,7 @@ class _HostPrinter(Printer):
         if isinstance(x.op, prim.Constant):
             values = (scalars.narrowed(scalars.literal(value, x.dtype), x.dtype) for value in x.op.array.flat)
             return f"((const {element}[]){{{', '.join(values)}}})"
-        return f"((const {element} *)run->inputs[{self.group.inputs.index(x)}].data)"
+        return f"((const {element} *){self._host.input_on_host(x)})"
 
     def size(self, atom: Atom, wide: bool) -> str:
         return self._host.dim(atom.expr)

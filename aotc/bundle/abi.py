@@ -32,7 +32,8 @@ class RunOptions(Structure):
         ("user", c_void_p),
         ("step_nanoseconds", c_void_p),
         ("step_work", c_void_p),
-        ("reserved", c_uint64 * 12),
+        ("stream", c_void_p),
+        ("reserved", c_uint64 * 11),
     )
 
 

@@ -160,20 +160,18 @@ def load(
     if manifest.weights:
         options.weights_path = bytes(folder / manifest.weights)
     if emulate:
-        from aotc.targets.gpu.emulator import stand_in_library
-
         target = target or next(iter(manifest.gpu_targets), None)
-        if target not in manifest.gpu_targets:
+        if target is None or target not in manifest.gpu_targets:
             raise Error(f"{folder} has no GPU code to emulate\n  Build it with a target such as gfx1031.")
-        options.driver_path = bytes(stand_in_library())
     if target is not None:
         options.target = str(target).encode()
-    try:
+    if not emulate:
         return Model(manifest, Context(folder, manifest, options))
-    except Error as error:
-        if emulate and "another card" in str(error):
-            raise Error(f"{error}\n  To emulate that card, set AOTC_EMULATOR_DEVICES={target}.") from None
-        raise
+    from aotc.targets.gpu.emulator import emulating
+
+    with emulating(str(target)) as library:
+        options.driver_path = bytes(library)
+        return Model(manifest, Context(folder, manifest, options))
 
 
 def _describe(specs: Iterable[TensorSpec]) -> list[NodeArg]:

@@ -5,26 +5,32 @@ from aotc.cli.display import print_table
 
 def targets() -> None:
     """Lists the targets, and which of them this machine has."""
-    from aotc.targets import catalog
-    from aotc.targets.cards import installed_cards
+    from aotc.targets import cards, catalog
+    from aotc.targets.gpus import target_for
 
-    cards = installed_cards()
-    (native,) = catalog.resolve("cpu")
-    assert isinstance(native, catalog.Cpu)
+    surveys = cards.survey()
+    found = [(number, card) for survey in surveys for number, card in enumerate(survey.cards)]
     rows = [("target", "what", "here")]
-    for name in catalog.NAMES:
-        (target,) = catalog.resolve(name)
+    for target in (catalog.resolve(name)[0] for name in catalog.NAMES):
         if isinstance(target, catalog.Cpu):
-            core = f"this processor ({target.vendor_tuning or target.arch})" if name == "cpu" else target.arch
-            runs = target.arch == native.arch and target.features <= native.features
-            rows.append((name, f"{core}, {8 * target.vector_bytes}-bit vectors", "yes" if runs else "no"))
+            core = f"this processor ({target.vendor_tuning or target.arch})"
+            what = f"{core if target.name == 'cpu' else target.arch}, {8 * target.vector_bytes}-bit vectors"
+            rows.append((target.name, what, "yes" if catalog.runs_here(target) else "no"))
         else:
-            found = ", ".join(f"card {number}" for number, card in enumerate(cards) if card.target == name)
-            rows.append((name, f"AMD GPU, up to {target.compute_units} compute units", found or "no"))
+            products = [product for product, chip in catalog.PRODUCTS.items() if chip == target.name]
+            kind = f"{target.vendor} {target.generation.name}"
+            what = ", ".join([kind, f"{target.compute_units} compute units", *products[:2]])
+            here = [f"card {number}" for number, card in found if target_for(card.target) == target.name]
+            rows.append((target.name, what, ", ".join(here) or "no"))
     print_table(rows)
     print()
-    for number, card in enumerate(cards):
-        advice = f"build with --target {card.target}" if card.target in catalog.NAMES else "not supported"
-        print(f"Card {number} is a {card.target} with {card.compute_units} compute units: {advice}.")
-    if not cards:
-        print("No AMD card was found. Any target builds without its hardware, and --emulate runs a GPU's.")
+    for survey in surveys:
+        for number, card in enumerate(survey.cards):
+            best, name = target_for(card.target), f" ({card.name})" if card.name else ""
+            advice = f"build with --target {best}" if best else "not supported"
+            units = f"{card.compute_units} compute units"
+            print(f"{survey.vendor} card {number} is a {card.target}{name} with {units}: {advice}.")
+        if survey.problem:
+            print(f"{survey.vendor}: {survey.problem}")
+    if not found:
+        print("No card was found. Any target builds without its hardware, and --emulate runs a GPU's.")

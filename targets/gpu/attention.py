@@ -9,14 +9,14 @@ from aotc.ir import symbolic as sym
 from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets.attention import Attention, match_attention
-from aotc.targets.catalog import Gpu
 from aotc.targets.gpu import machine
 from aotc.targets.gpu.printer import GpuPrinter
 from aotc.targets.gpu.rendering import render
-from aotc.targets.gpu.softmax import match_softmax
 from aotc.targets.gpu.teams import Team
 from aotc.targets.gpu.tiles import MOST_REGISTERS, Arithmetic, Stage, Tile, left_operand, right_operand
+from aotc.targets.gpus import Gpu
 from aotc.targets.kernel import Launch
+from aotc.targets.softmax import match_softmax
 
 _FLOATS = Arithmetic(dtypes.FLOAT32, dtypes.FLOAT32)
 _FEW_QUERIES = 8

@@ -1,6 +1,6 @@
 """The backend for GPUs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,17 +16,17 @@ from aotc.passes.merge_products import merge_products
 from aotc.passes.outputs import isolate_outputs
 from aotc.targets import plain
 from aotc.targets.attention import Attention
-from aotc.targets.catalog import Gpu
 from aotc.targets.chains import merge_chains
-from aotc.targets.gpu import amd, attention, depthwise, generic, matmul, reductions
+from aotc.targets.gpu import amd, attention, depthwise, generic, matmul, nvidia, reductions
 from aotc.targets.gpu.long_rows import split_long_rows
 from aotc.targets.gpu.rendering import headers
+from aotc.targets.gpus import Gpu
 from aotc.targets.kernel import Kernel, Launch
 from aotc.targets.rendering import C_FLAGS
 
 # Left alone, arrays become scalars once their loops are unrolled. Made into vectors first, they cost moves,
 # and clang 22 loses updates of them that nested branches make.
-_FLAGS = (*C_FLAGS, "-mllvm", "-disable-promote-alloca-to-vector")
+_AMD_FLAGS = (*C_FLAGS, "-mllvm", "-disable-promote-alloca-to-vector")
 
 
 _FAMILIES: dict[type, ModuleType] = {prim.MatMul: matmul, prim.Conv: depthwise, prim.Reduce: reductions}
@@ -44,9 +44,18 @@ class GpuBackend:
     target: Gpu
     index_limit = 2**30  # so that an offset in bytes fits 32 bits
 
+    @property
+    def passes(self) -> Sequence[Callable[[Graph], Graph]]:
+        return (
+            merge_products,
+            partial(lower_convs, has_template=depthwise.has_template),
+            partial(split_long_rows, gpu=self.target),
+            isolate_outputs,
+        )
+
     def plan(self, graph: Graph) -> tuple[Graph, list[Step]]:
-        graph = lower_convs(merge_products(graph), depthwise.has_template)
-        graph = isolate_outputs(split_long_rows(graph, self.target))
+        for run_pass in self.passes:
+            graph = run_pass(graph)
         return graph, merge_chains(graph, fuse(graph), partial(attention.match, self.target))
 
     def schedules(self, group: Group) -> list[Any]:
@@ -63,7 +72,9 @@ class GpuBackend:
         return plain.lower(group, generic.each_task, self.lower)
 
     def compile(self, kernel: Kernel) -> Path:
-        return amd.compile_object(kernel.source, self.target.name, headers(), _FLAGS)
+        if self.target.vendor == "NVIDIA":
+            return nvidia.compile_ptx(kernel.source, self.target.name, headers(), C_FLAGS)
+        return amd.compile_object(kernel.source, self.target.name, headers(), _AMD_FLAGS)
 
     def link(self, objects: Sequence[Path]) -> Path:
-        return amd.link_code_object(objects)
+        return (nvidia.link_module if self.target.vendor == "NVIDIA" else amd.link_code_object)(objects)

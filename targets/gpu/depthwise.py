@@ -7,10 +7,10 @@ from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.passes.convs import is_depthwise
 from aotc.passes.groups import Group
-from aotc.targets.catalog import Gpu
 from aotc.targets.gpu import machine
 from aotc.targets.gpu.generic import render_tasks
 from aotc.targets.gpu.printer import GpuPrinter, vector_width
+from aotc.targets.gpus import Gpu
 from aotc.targets.kernel import Launch
 from aotc.targets.products import same_offset
 

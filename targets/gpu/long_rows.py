@@ -5,8 +5,8 @@ from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.ir.rewrite import rewrite
 from aotc.ir.symbolic import Dim
-from aotc.targets.catalog import Gpu
 from aotc.targets.gpu.teams import power_of_two_above
+from aotc.targets.gpus import Gpu
 
 _LONG = 1 << 17  # elements, which one workgroup reads in about the time of another launch
 _LEAST_PART = 1 << 13

@@ -91,7 +91,8 @@ class VectorBlock(Block):
         offset = indexing.flatten(index, x.shape)
         if self._in_loop or indexing.stride(offset, self._e) != 1:
             return None
-        return f"VECTOR_AT({self.printer.buffer(x)}, {self.printer.dim(offset - self._e)}, {self.width})"
+        macro = "VECTOR_AT" if sym.mod(offset - self._e, self.width) == 0 else "UNALIGNED_VECTOR_AT"
+        return f"{macro}({self.printer.buffer(x)}, {self.printer.dim(offset - self._e)}, {self.width})"
 
     def _define(self, x: Tensor, code: str) -> str:
         if self._in_loop or not _MENTIONS_E.search(code):

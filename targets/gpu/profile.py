@@ -74,6 +74,11 @@ def profile(model: EmulatedModel, inputs: Mapping[str, Any]) -> list[LaunchProfi
     gpu = catalog.resolve(model.target)[0]
     if not isinstance(gpu, catalog.Gpu):
         raise Error(f"{model.target} is no GPU, so the emulator has nothing to count")
+    if gpu.vendor != "AMD":
+        raise Error(
+            f"the emulator cannot count for {gpu.name}, whose machine code NVIDIA's driver makes\n"
+            "  Profile it on the card, without --emulate."
+        )
     steps, reports = list(model.manifest.kernels[model.target]), list[tuple[Any, ...]]()
 
     def observe(symbol: bytes, *report: Any) -> None:
@@ -131,7 +136,7 @@ def _describe(
         registers=registers,
         lds_bytes=lds_bytes,
         scratch_bytes=scratch_bytes,
-        occupancy=resident * waves_per_group / machine.SIMDS,
+        occupancy=resident * waves_per_group / gpu.generation.simds,
         compute_units_filled=min(groups, gpu.compute_units),
         estimated_seconds=machine.seconds(gpu, work),
     )

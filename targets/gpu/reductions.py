@@ -9,11 +9,11 @@ from aotc.ir import symbolic as sym
 from aotc.ir.simplify import is_reshape
 from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
-from aotc.targets.catalog import Gpu
 from aotc.targets.gpu import machine
 from aotc.targets.gpu.printer import GpuPrinter, vector_width
 from aotc.targets.gpu.rendering import render
 from aotc.targets.gpu.teams import Team, power_of_two_above
+from aotc.targets.gpus import Gpu
 from aotc.targets.kernel import Launch
 from aotc.targets.reductions import Reduction
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from aotc.targets.catalog import Gpu
 from aotc.targets.gpu import machine
 from aotc.targets.gpu.tiles import DEEPEST_STEP, MOST_REGISTERS, Tile
+from aotc.targets.gpus import Gpu
 
 _LONGEST_EPILOGUE = 6000  # instructions, unrolled over a thread's sums
 _LOAD_COST = 8  # instructions that find a quad, load it and put it in LDS

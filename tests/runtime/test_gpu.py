@@ -65,9 +65,9 @@ def test_the_choice_of_card(bundle, monkeypatch, cards, asked, chosen):
         (
             "gfx1036,gfx1032",
             None,
-            "another card, gfx1031: card 0 is .*gfx1036, card 1 is .*gfx1032\n.*--target",
+            "another card, gfx1031: card 0 is .*gfx1036., card 1 is .*gfx1032.\n.*--target",
         ),
-        ("gfx1031,gfx1036", 1, "another card, gfx1031: card 1 is Emulated gfx1036\n"),
+        ("gfx1031,gfx1036", 1, "another card, gfx1031: card 1 is Emulated gfx1036 .gfx1036.\n"),
         ("gfx1031", 1, "there is no card 1"),
     ],
 )

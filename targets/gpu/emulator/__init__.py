@@ -1,8 +1,14 @@
-"""Executes gfx103x code objects on the CPU, behind a library that stands in for the HIP runtime."""
+"""Executes GPU code on the CPU, behind a library that stands in for HIP and for the CUDA driver."""
 
+import ctypes
 import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from aotc.errors import Error
+from aotc.targets.gpu.emulator import ptx
 from aotc.targets.toolchain import run_cached
 
 _FLAGS = (
@@ -33,6 +39,35 @@ def stand_in_library() -> Path:
     # zig takes longer over its compiler-rt than over the emulator, which needs it only to convert f16.
     libraries = ["-lm", "-lpthread", *(["-rtlib=none"] if "f16c" in processor.split() else [])]
     return run_cached("libaotc_emulator.so", ["cc", *_FLAGS, *sources, *libraries], files)
+
+
+@contextmanager
+def emulating(target: str) -> Iterator[Path]:
+    """The library, in which this thread finds one card of that target for now."""
+    path, name = stand_in_library(), target.encode()
+    library = ctypes.CDLL(str(path))
+    library.aotc_emulator_translate_with(_TRANSLATOR)
+    library.aotc_emulator_assume(name)
+    try:
+        yield path
+    finally:
+        library.aotc_emulator_assume(None)
+
+
+_last = threading.local()  # keeps a translation alive while the emulator loads it
+
+
+def _translate(text: bytes, reason: int, room: int) -> int | None:
+    try:
+        _last.code = ptx.code_object(text.decode()).read_bytes()
+    except Error as error:
+        message = str(error).encode()[: room - 1] + b"\0"
+        ctypes.memmove(reason, message, len(message))
+        return None
+    return ctypes.cast(ctypes.c_char_p(_last.code), ctypes.c_void_p).value
+
+
+_TRANSLATOR = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)(_translate)
 
 
 def _processor_identity() -> str:

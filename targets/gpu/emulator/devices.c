@@ -6,14 +6,16 @@
 
 enum { DEFAULT_COMPUTE_UNITS = 40 };
 
+thread_local const char *assumed_devices;
+
 // Counts the cards, and fills in `device` if the list has the one with its ordinal.
 static Status parse_devices(Device *device, int *count) {
     const char *list = getenv("AOTC_EMULATOR_DEVICES");
     *count = 0;
-    for (const char *rest = list ? list : "gfx1031"; *rest; rest += *rest == ',') {
+    for (const char *rest = list ?: assumed_devices ?: "gfx1031"; *rest; rest += *rest == ',') {
         Device card = {.ordinal = *count, .compute_units = DEFAULT_COMPUTE_UNITS};
         int length = 0;
-        sscanf(rest, "%15[a-z0-9]%n:%5d%n", card.processor, &length, &card.compute_units, &length);
+        sscanf(rest, "%15[a-z0-9_]%n:%5d%n", card.processor, &length, &card.compute_units, &length);
         rest += length;
         if (length == 0 || (*rest && *rest != ',') || card.compute_units < 1)
             return fail(INVALID_VALUE,

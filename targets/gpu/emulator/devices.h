@@ -10,6 +10,8 @@ typedef struct {
     int compute_units;
 } Device;
 
+extern thread_local const char *assumed_devices; // where the variable is not set
+
 // The variable is read at every call, so that one process can try several machines.
 Status count_devices(int *count);
 Status find_device(int ordinal, Device *device);

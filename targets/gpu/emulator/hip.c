@@ -1,15 +1,12 @@
-// The exported functions. One lock serializes them, and each finishes its work before it returns.
-#include <inttypes.h>
+// HIP's exported functions. One lock serializes them.
+#include "hip.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "launch.h"
 #include "wave.h"
-
-#define EXPORT [[gnu::visibility("default")]]
-#define REQUIRE(pointer) TRY((pointer) ? SUCCESS : fail(INVALID_VALUE, "%s: " #pointer " is null", __func__))
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void unlock(int *) { pthread_mutex_unlock(&mutex); }
@@ -82,56 +79,133 @@ EXPORT Status hipDeviceGetAttribute(int *value, int attribute, int ordinal) {
     return SUCCESS;
 }
 
+// Only the name and the processor, where version 5's properties have them.
+EXPORT Status hipGetDeviceProperties(char *properties, int ordinal) {
+    enum { NAME_BYTES = 256, PROCESSOR = 396 };
+    Device device;
+    TRY(hipDeviceGetName(properties, NAME_BYTES, ordinal));
+    TRY(find_device(ordinal, &device));
+    strcpy(properties + PROCESSOR, device.processor);
+    return SUCCESS;
+}
+
 EXPORT Status hipDeviceSynchronize(void) {
     LOCK_UNTIL_RETURN;
-    return find_device(current_device, &(Device){});
+    TRY(find_device(current_device, &(Device){}));
+    return finish_all_streams();
 }
 
-// Streams
+// Streams and events
 
-typedef struct Stream {
-    int device;
-    struct Stream *next;
-} Stream;
-
-static Stream *streams;
-
-static Stream **link_to(const Stream *stream) {
-    Stream **link = &streams;
-    while (*link && *link != stream)
-        link = &(*link)->next;
-    return link;
-}
-
-// A null stream is the device's own.
-static Status check_stream(const Stream *stream) {
-    return !stream || *link_to(stream) ? SUCCESS : fail(INVALID_HANDLE, "that stream does not exist");
-}
-
-EXPORT Status hipStreamCreate(Stream **stream) {
+EXPORT Status hipStreamCreateWithFlags(Stream **stream, [[maybe_unused]] unsigned flags) {
     LOCK_UNTIL_RETURN;
     REQUIRE(stream);
     TRY(find_device(current_device, &(Device){}));
-    if (!(*stream = malloc(sizeof(Stream))))
-        return fail(OUT_OF_MEMORY, "no memory for a stream");
-    **stream = (Stream){current_device, streams};
-    streams = *stream;
-    return SUCCESS;
+    return create_stream(current_device, stream);
 }
+
+EXPORT Status hipStreamCreate(Stream **stream) { return hipStreamCreateWithFlags(stream, 0); }
 
 EXPORT Status hipStreamDestroy(Stream *stream) {
     LOCK_UNTIL_RETURN;
     REQUIRE(stream);
-    TRY(check_stream(stream));
-    *link_to(stream) = stream->next;
-    free(stream);
-    return SUCCESS;
+    return destroy_stream(stream);
 }
 
 EXPORT Status hipStreamSynchronize(Stream *stream) {
     LOCK_UNTIL_RETURN;
-    return check_stream(stream);
+    return finish_stream(stream);
 }
+
+static Status submit(Stream *stream, Task task) {
+    LOCK_UNTIL_RETURN;
+    return enqueue(stream, &task, NULL);
+}
+
+EXPORT Status hipEventCreateWithFlags(Event **event, [[maybe_unused]] unsigned flags) {
+    REQUIRE(event);
+    return (*event = calloc(1, sizeof(Event))) ? SUCCESS : fail(OUT_OF_MEMORY, "no memory for an event");
+}
+
+EXPORT Status hipEventDestroy(Event *event) {
+    free(event);
+    return SUCCESS;
+}
+
+EXPORT Status hipEventRecord(Event *event, Stream *stream) {
+    LOCK_UNTIL_RETURN;
+    REQUIRE(event);
+    TRY(check_stream(stream));
+    *event = stream ? (Event){stream->id, stream->done + stream->queue.count} : (Event){};
+    return SUCCESS;
+}
+
+EXPORT Status hipStreamWaitEvent(Stream *stream, Event *event, [[maybe_unused]] unsigned flags) {
+    REQUIRE(event);
+    return submit(stream, (Task){FOLLOW, .event = *event});
+}
+
+// Graphs
+
+static _Atomic u64 replays;
+
+static Status create_graph(Graph **graph) {
+    return (*graph = calloc(1, sizeof(Graph))) ? SUCCESS : fail(OUT_OF_MEMORY, "no memory for a graph");
+}
+
+EXPORT Status hipStreamBeginCapture(Stream *stream, [[maybe_unused]] int mode) {
+    LOCK_UNTIL_RETURN;
+    REQUIRE(stream);
+    TRY(check_stream(stream));
+    return stream->capture ? fail(INVALID_VALUE, "the stream is captured already")
+                           : create_graph(&stream->capture);
+}
+
+EXPORT Status hipStreamEndCapture(Stream *stream, Graph **graph) {
+    LOCK_UNTIL_RETURN;
+    REQUIRE(stream);
+    TRY(check_stream(stream));
+    REQUIRE(stream->capture);
+    *graph = stream->capture;
+    stream->capture = NULL;
+    return SUCCESS;
+}
+
+EXPORT Status hipGraphGetNodes(Graph *graph, void **nodes, size_t *count) {
+    REQUIRE(graph);
+    *count = graph->count;
+    return nodes ? fail(NOT_SUPPORTED, "a graph's nodes can only be counted") : SUCCESS;
+}
+
+EXPORT Status hipGraphInstantiateWithFlags(Graph **executable, Graph *graph,
+                                           [[maybe_unused]] unsigned long long flags) {
+    REQUIRE(graph);
+    TRY(create_graph(executable));
+    return copy_graph(graph, *executable);
+}
+
+EXPORT Status hipGraphLaunch(Graph *executable, Stream *stream) {
+    LOCK_UNTIL_RETURN;
+    REQUIRE(executable);
+    replays++;
+    for (Task *task = executable->first; task; task = task->next) {
+        task->observer = observer;
+        TRY(enqueue(stream, task, task->arguments));
+    }
+    return SUCCESS;
+}
+
+EXPORT Status hipGraphDestroy(Graph *graph) {
+    REQUIRE(graph);
+    clear_graph(graph);
+    free(graph);
+    return SUCCESS;
+}
+
+EXPORT Status hipGraphExecDestroy(Graph *executable) { return hipGraphDestroy(executable); }
+
+// Not HIP's: how many graphs this process has launched.
+EXPORT u64 aotc_emulator_replays(void) { return replays; }
 
 // Memory
 
@@ -157,59 +231,31 @@ EXPORT Status hipMalloc(void **pointer, size_t size) {
 }
 EXPORT Status hipFree(void *pointer) { return free_for_caller(DEVICE_MEMORY, pointer); }
 
+EXPORT Status hipMemGetAddressRange(u64 *start, size_t *size, void *pointer) {
+    LOCK_UNTIL_RETURN;
+    const Region *region = find_region((uintptr_t)pointer, 1);
+    if (!region)
+        return fail(NOT_FOUND, "%p is in no allocation", pointer);
+    *start = region->address, *size = region->size;
+    return SUCCESS;
+}
+
 EXPORT Status hipHostMalloc(void **pointer, size_t size, [[maybe_unused]] unsigned flags) {
     return allocate_for_caller(HOST_MEMORY, pointer, size);
 }
 EXPORT Status hipHostFree(void *pointer) { return free_for_caller(HOST_MEMORY, pointer); }
 
-typedef enum { ON_HOST, ON_DEVICE } Side;
-
-// Replaces a caller's pointer with the host's address for it.
-static Status translate(void **pointer, size_t size, Side side) {
-    u64 address = (uintptr_t)*pointer;
-    const Region *region = find_region(address, 1);
-    if (side == ON_HOST && (!address || (region && region->kind != HOST_MEMORY)))
-        return fail(INVALID_VALUE, "0x%" PRIx64 " is not an address on the host", address);
-    if (side == ON_HOST && !region)
-        return SUCCESS;
-    if (!region || !region_holds(region, address, size)) {
-        char place[160];
-        describe_address(address, place, sizeof place);
-        return fail(INVALID_VALUE, "a transfer of %zu bytes reaches outside any allocation, from %s", size,
-                    place);
-    }
-    *pointer = region->data + (address - region->address);
-    return SUCCESS;
-}
-
-static Status copy(void *to, Side to_side, void *from, Side from_side, size_t size, Stream *stream) {
-    LOCK_UNTIL_RETURN;
-    TRY(check_stream(stream));
-    if (size == 0)
-        return SUCCESS;
-    TRY(translate(&to, size, to_side));
-    TRY(translate(&from, size, from_side));
-    memmove(to, from, size);
-    return SUCCESS;
-}
-
-#define COPY(name, to_side, from_side)                                             \
-    EXPORT Status name##Async(void *to, void *from, size_t size, Stream *stream) { \
-        return copy(to, to_side, from, from_side, size, stream);                   \
-    }                                                                              \
+#define DEFINE_COPY(name, is_to_device, is_from_device)                                    \
+    EXPORT Status name##Async(void *to, void *from, size_t size, Stream *stream) {         \
+        return submit(stream, (Task){COPY, {to, from, size, is_to_device, is_from_device}}); \
+    }                                                                                      \
     EXPORT Status name(void *to, void *from, size_t size) { return name##Async(to, from, size, NULL); }
-COPY(hipMemcpyHtoD, ON_DEVICE, ON_HOST)
-COPY(hipMemcpyDtoH, ON_HOST, ON_DEVICE)
-COPY(hipMemcpyDtoD, ON_DEVICE, ON_DEVICE)
+DEFINE_COPY(hipMemcpyHtoD, true, false)
+DEFINE_COPY(hipMemcpyDtoH, false, true)
+DEFINE_COPY(hipMemcpyDtoD, true, true)
 
 EXPORT Status hipMemsetD8Async(void *to, unsigned char value, size_t size, Stream *stream) {
-    LOCK_UNTIL_RETURN;
-    TRY(check_stream(stream));
-    if (size == 0)
-        return SUCCESS;
-    TRY(translate(&to, size, ON_DEVICE));
-    memset(to, value, size);
-    return SUCCESS;
+    return submit(stream, (Task){FILL, {.to = to, .size = size, .value = value}});
 }
 
 EXPORT Status hipMemsetD8(void *to, unsigned char value, size_t size) {
@@ -218,13 +264,19 @@ EXPORT Status hipMemsetD8(void *to, unsigned char value, size_t size) {
 
 // Modules
 
-EXPORT Status hipModuleLoadData(Module **module, const void *image) {
+Status load_module_for(const char *processor, Module **module, const void *image) {
     LOCK_UNTIL_RETURN;
     Device device;
     REQUIRE(module);
     REQUIRE(image);
     TRY(find_device(current_device, &device));
+    if (processor)
+        strcpy(device.processor, processor);
     return load_module(image, &device, module);
+}
+
+EXPORT Status hipModuleLoadData(Module **module, const void *image) {
+    return load_module_for(NULL, module, image);
 }
 
 EXPORT Status hipModuleUnload(Module *module) {
@@ -253,8 +305,14 @@ EXPORT Status hipModuleLaunchKernel(const Kernel *function, unsigned grid_x, uns
                     "kernel %s is loaded on device %d, which is not the thread's or the stream's",
                     function->info->name, device);
     Geometry geometry = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, dynamic_lds};
-    return launch_kernel(function, geometry, arguments, observer);
+    u8 kernarg[function->info->kernarg_size + 1];
+    TRY(prepare_launch(function, geometry, arguments, kernarg));
+    return enqueue(stream, &(Task){LAUNCH, .kernel = function, .geometry = geometry, .observer = observer},
+                   kernarg);
 }
+
+// Not HIP's: the cards that this thread sees while AOTC_EMULATOR_DEVICES is not set. Null means a gfx1031.
+EXPORT void aotc_emulator_assume(const char *devices) { assumed_devices = devices; }
 
 // Not HIP's: from now on, each launch by this thread is counted and reported. Null ends that.
 EXPORT void aotc_emulator_observe(Observer *function) { observer = function; }

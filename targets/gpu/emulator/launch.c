@@ -108,9 +108,14 @@ static Status run_observed(Launch *launch, Observer *observer) {
     return SUCCESS;
 }
 
-Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *arguments, Observer *observer) {
+Status prepare_launch(const Kernel *kernel, Geometry geometry, void *const *arguments, u8 *kernarg) {
     TRY(check_geometry(kernel, geometry));
     TRY(check_modes(kernel));
+    memset(kernarg, 0xff, kernel->info->kernarg_size);
+    return copy_arguments(kernel->info, arguments, kernarg);
+}
+
+Status launch_kernel(const Kernel *kernel, Geometry geometry, const u8 *kernarg, Observer *observer) {
     Region constants;
     u64 size = sizeof(Packet) + round_up(kernel->info->kernarg_size, KERNARG_UNIT);
     TRY(allocate(READ_ONLY_MEMORY, kernel->module->image.device, size, &constants));
@@ -128,10 +133,11 @@ Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *argum
         .seed = seed ? strtoull(seed, NULL, 0) : 0,
     };
     *(Packet *)constants.data = make_packet(&launch);
-    Status status = copy_arguments(kernel->info, arguments, constants.data + sizeof(Packet));
-    if (status == SUCCESS && observer)
+    memcpy(constants.data + sizeof(Packet), kernarg, kernel->info->kernarg_size);
+    Status status = SUCCESS;
+    if (observer)
         status = run_observed(&launch, observer);
-    else if (status == SUCCESS)
+    else
         run_on_all_cores(&launch);
     deallocate(READ_ONLY_MEMORY, constants.address);
     return launch.status == SUCCESS ? status : fail(launch.status, "%s", launch.message);

@@ -12,8 +12,11 @@ typedef struct {
     u32 dynamic_lds;
 } Geometry;
 
+// Checks a launch, and lays out its arguments.
+Status prepare_launch(const Kernel *kernel, Geometry geometry, void *const *arguments, u8 *kernarg);
+
 // Returns when the kernel has finished or faulted. The observer, if any, gets its counts.
-Status launch_kernel(const Kernel *kernel, Geometry geometry, void *const *arguments, Observer *observer);
+Status launch_kernel(const Kernel *kernel, Geometry geometry, const u8 *kernarg, Observer *observer);
 
 // What the threads that run a launch share.
 typedef struct {

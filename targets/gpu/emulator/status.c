@@ -12,6 +12,9 @@ static const char *status_name(Status status) {
     case INVALID_VALUE: return "hipErrorInvalidValue";
     case OUT_OF_MEMORY: return "hipErrorOutOfMemory";
     case INVALID_CONFIGURATION: return "hipErrorInvalidConfiguration";
+    case NOT_INITIALIZED: return "CUDA_ERROR_NOT_INITIALIZED";
+    case INVALID_CONTEXT: return "CUDA_ERROR_INVALID_CONTEXT";
+    case INVALID_PTX: return "CUDA_ERROR_INVALID_PTX";
     case NO_DEVICE: return "hipErrorNoDevice";
     case INVALID_DEVICE: return "hipErrorInvalidDevice";
     case INVALID_IMAGE: return "hipErrorInvalidImage";

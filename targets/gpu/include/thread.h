@@ -2,8 +2,13 @@
 #pragma once
 
 #include "index.h"
-#include "platform.h"
+#ifdef __NVPTX__
+#include "nvidia.h"
+#else
+#include "amd.h"
+#endif
 
+#define LDS static __attribute__((address_space(3), loader_uninitialized))
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("nounroll")
 
@@ -16,12 +21,36 @@
     (*(sizeof *(base) > 4 ? (base) + (offset)    \
                           : (__typeof__(&*(base)))((char *)(base) + (uint32_t)(offset) * (uint32_t)sizeof *(base))))
 
-/* The `width` elements from there on. */
-#define VECTOR_AT(base, offset, width)                                                              \
-    (*({                                                                                            \
-        typedef VECTOR(__typeof_unqual__(*(base)), width) __attribute__((aligned(sizeof *(base)))) span; \
-        (span *)&AT(base, offset);                                                                  \
+#define SPAN_AT(base, offset, width, alignment)                                               \
+    (*({                                                                                      \
+        typedef VECTOR(__typeof_unqual__(*(base)), width) __attribute__((aligned(alignment))) span; \
+        (span *)&AT(base, offset);                                                            \
     }))
+
+/* The `width` elements from there on. Buffers are aligned to 16 bytes, and the first form takes an offset
+   that is a multiple of `width`. NVIDIA's cards read the second an element at a time. */
+#define VECTOR_AT(base, offset, width) \
+    SPAN_AT(base, offset, width, (width) * sizeof *(base) < 16 ? (width) * sizeof *(base) : 16)
+#define UNALIGNED_VECTOR_AT(base, offset, width) SPAN_AT(base, offset, width, sizeof *(base))
+
+/* Where a card has no dot instruction. A tile unpacks each word once, however many products it is in. */
+#define DOT_IN_STEPS(name, element, count, type)                                      \
+    SCALAR type name(uint32_t a, uint32_t b, type sum) {                              \
+        typedef VECTOR(element, count) elements;                                      \
+        const elements x = __builtin_bit_cast(elements, a), y = __builtin_bit_cast(elements, b); \
+        EACH(count) sum = (type)x[e] * (type)y[e] + sum;                              \
+        return sum;                                                                   \
+    }
+#ifndef HAS_FLOAT_DOT
+DOT_IN_STEPS(dot_f16, _Float16, 2, float)
+#endif
+#ifndef HAS_INTEGER_DOTS
+DOT_IN_STEPS(dot_i8, int8_t, 4, uint32_t)
+DOT_IN_STEPS(dot_u8, uint8_t, 4, uint32_t)
+#endif
+
+/* e^x for x <= 0, with an absolute error near 2^-24: enough for the terms of a sum that includes e^0. */
+SCALAR float decay_f32(float x) { return approximate_exp2(x * 1.44269504f); }
 
 /* For operands that are not negative, given the host's `INT64_MAX / divisor`: two multiplications. */
 SCALAR index_t quotient_by(index_t a, int64_t reciprocal) {
