@@ -28,8 +28,8 @@ class Call:
     """The C arguments of a run, for one thread at a time.
 
     At first the runtime calls back for each array that it is to write into. Once the inputs' shapes repeat,
-    the call settles: the outputs' are taken to repeat too, and small tensors go through buffers of our own, so
-    that the arguments need next to no rewriting.
+    the call settles: the outputs' are taken to repeat too, and small tensors go through buffers of our own,
+    so that the arguments need next to no rewriting.
     """
 
     def __init__(self, context: Context, signature: Signature) -> None:

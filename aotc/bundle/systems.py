@@ -1,5 +1,6 @@
 """How each operating system names and links a library."""
 
+import shutil
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from aotc.bundle.naming import FUNCTIONS
+from aotc.bundle.weights import HUGE_PAGE
 from aotc.cache import cached_file
 from aotc.targets import toolchain
 from aotc.targets.toolchain import zig
@@ -76,7 +78,10 @@ class Linux(System):
     def link_shared(self, path: Path, objects: str, scratch: Path) -> None:
         stubs = self._stubs(("libm.so.6", "libc.so.6", "libpthread.so.0", "libdl.so.2"), ["-lc"], scratch)
         options = ["-shared", "-s", "--gc-sections", "--eh-frame-hdr", "-zdefs", "-znow", "--as-needed"]
-        zig("ld.lld", *options, "-soname", path.name, objects, *stubs, "-o", path, cwd=scratch)
+        zig("ld.lld", *options, "-soname", path.name, objects, *stubs, "-o", "linked", cwd=scratch)
+        with (scratch / "linked").open("rb") as linked, path.open("wb") as copy:
+            shutil.copyfileobj(linked, copy, HUGE_PAGE)  # lld's own file is in small pages
+        shutil.copymode(scratch / "linked", path)
 
 
 class Windows(System):

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from aotc.progress import Progress
 from aotc.targets.program import Program
 
 ALIGNMENT = 64
+# Linux keeps a file in huge pages, and maps it so, where each is written in one call.
+HUGE_PAGE = 2 << 20
 
 
 class Extent(NamedTuple):
@@ -33,8 +35,7 @@ def write_weights(path: Path, programs: Sequence[Program], progress: Progress) -
     stored: dict[bytes, Extent] = {}
     extents: list[list[Extent]] = []
     done, total = 0, sum(len(program.weights) for program in programs)
-    # A large buffer, so that the system can keep the file in huge pages.
-    with path.open("wb", buffering=4 << 20) as file:
+    with path.open("wb", buffering=2 * HUGE_PAGE) as file:
         for program in programs:
             extents.append([])
             for make in program.weights:
@@ -42,8 +43,16 @@ def write_weights(path: Path, programs: Sequence[Program], progress: Progress) -
                 key = hashlib.sha256(data).digest()
                 if key not in stored:
                     stored[key] = Extent(file.tell(), data.nbytes, key.hex())
-                    file.write(data)
-                    file.write(bytes(-data.nbytes % ALIGNMENT))
+                    _append(file, data)
+                    _append(file, memoryview(bytes(-data.nbytes % ALIGNMENT)))
                 extents[-1].append(stored[key])
                 progress("Packing weights", done := done + 1, total)
         return Layout(extents, file.tell(), digest([*stored, repr(extents)]))
+
+
+def _append(file: BinaryIO, data: memoryview) -> None:
+    while data.nbytes >= (room := HUGE_PAGE - file.tell() % HUGE_PAGE):
+        file.write(data[:room])
+        file.flush()
+        data = data[room:]
+    file.write(data)
