@@ -28,6 +28,10 @@ from aotc.targets.backend import Backend, build_program
 from aotc.targets.cpu.backend import CpuBackend
 from aotc.targets.gpu.backend import GpuBackend
 from aotc.targets.program import Program
+from aotc.tuning import tuner
+from aotc.tuning.jobs import Device
+from aotc.tuning.plans import Plan
+from aotc.tuning.records import Records
 
 # These suit every target. Each backend's `plan` has the rest.
 PASSES = (choose_layouts, fold_scales)
@@ -52,6 +56,12 @@ def build(
     max_error: float | None = None,
     static: bool = False,
     external_weights: bool = False,
+    tune: float | None = None,
+    records: str | PathLike[str] | None = None,
+    scheduler: str | None = None,
+    emulate: bool = False,
+    threads: int | None = None,
+    device: int | None = None,
     dump: str | PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Path:
@@ -65,7 +75,9 @@ def build(
     samples = [inputs] if isinstance(inputs, Mapping) else inputs or []
     if max_error is not None:
         check_budget(max_error, samples, bool(state))
-    stages = Dump(dump)
+    search = tuner.Options(tune, scheduler, Device(emulate, threads, device))
+    search.check(targets)
+    known, stages = Records(records, must_exist=tune is None), Dump(dump)
 
     progress("Importing the model", 0, 1)
     typical = {input_name: np.shape(array) for input_name, array in (samples[0] if samples else {}).items()}
@@ -77,7 +89,7 @@ def build(
     def compile_for(graph: Graph, target: catalog.Target) -> Program:
         return build_program(graph, backend_for(target), progress)
 
-    programs, fits = [], {}
+    plans, fits = [], {}
     for each in targets:
         lowered, halve = graph, halving_for(each)
         if max_error is not None:
@@ -86,7 +98,10 @@ def build(
         if precision == "half" or half_nodes is not None:
             lowered = stages.graph(f"{each.name}-{name_of(halve)}", halve(graph, among(half_nodes)))
         stages.plan(lowered, backend_for(each))
-        programs.append(compile_for(lowered, each))
+        plans.append(Plan(backend_for(each), lowered))
+    if tune is not None:
+        tuner.tune(plans, signature, samples[0] if samples else {}, known, search, progress)
+    programs = [plan.program(plan.recorded_schedules(known), progress) for plan in plans]
 
     return write_bundle(
         folder,

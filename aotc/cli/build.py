@@ -42,6 +42,18 @@ def build(
     ] = None,
     static: Annotated[bool, Option("--static", help="Makes a static library.")] = False,
     external_weights: options.ExternalWeights = False,
+    tune: Annotated[
+        float | None, Option(metavar="SECONDS", help="Searches for faster kernels on the device.")
+    ] = None,
+    records: Annotated[
+        Path | None, Option(metavar="FILE", help="Tuning records to use and add to. Default: the cache's.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Tunes on the workers of this Dask cluster.")
+    ] = None,
+    emulate: Annotated[bool, Option("--emulate", help="Tunes GPU code by the emulator's estimates.")] = False,
+    threads: Annotated[int | None, Option(metavar="N", min=1, help="The threads to tune for.")] = None,
+    device: Annotated[int | None, Option(metavar="N", min=0, help="The card to tune on.")] = None,
     dump: Annotated[Path | None, Option(metavar="DIR", help="Writes the graph after each pass.")] = None,
 ) -> None:
     """Compiles a model into a bundle: a C library and its header.
@@ -50,14 +62,16 @@ def build(
     aotc build model.onnx
     aotc build model.onnx --target gfx1031 --target cpu --dim batch=1
     aotc build model.onnx --max-error 1e-3 --inputs samples/
+    aotc build model.onnx --tune 60 --records tuning.jsonl
     """
     from aotc.bundle.manifest import Manifest
     from aotc.cli import samples
     from aotc.cli.arrays import parse_constants
+    from aotc.cli.notes import showing_notes
     from aotc.cli.summaries import print_accuracy, print_signature
 
     start = time.perf_counter()
-    with progress_bar() as progress:
+    with showing_notes(), progress_bar() as progress:
         folder = aotc.build(
             model,
             output,
@@ -74,6 +88,12 @@ def build(
             max_error=max_error,
             static=static,
             external_weights=external_weights,
+            tune=tune,
+            records=records,
+            scheduler=scheduler,
+            emulate=emulate,
+            threads=threads,
+            device=device,
             dump=dump,
             progress=progress,
         )

@@ -1,0 +1,126 @@
+"""Checks and times bundles. It runs as a process of its own, which a faulty kernel may take down."""
+
+import faulthandler
+import pickle
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aotc.bundle.call import Array
+from aotc.bundle.dtypes import is_exact
+from aotc.bundle.examples import made_up_inputs
+from aotc.bundle.loader import Model, load
+from aotc.errors import Error
+from aotc.tuning.jobs import Check, NoDevice, Outcome, Request
+
+_ROUNDS = range(3, 16)
+_RUNS_A_TURN = 4  # if time allows; the first only fills the caches
+_SPIN_SECONDS = 0.004  # after which another model's threads sleep
+_MOST_ROUNDED = 1e-3  # of an integer output's elements
+
+
+def difference(actual: Array, expected: Array, check: Check) -> str:
+    """How two outputs disagree; empty if they do not."""
+    ours, theirs = actual.astype(np.float64), expected.astype(np.float64)
+    if is_exact(expected.dtype):
+        share = float(np.mean(actual != expected))
+        is_rounding = check.rounds and share <= _MOST_ROUNDED and np.abs(ours - theirs).max() <= 1
+        return "" if share == 0 or is_rounding else f"{share:.2%} of its elements differ"
+    finite = np.isfinite(theirs)
+    if not np.isfinite(ours[finite]).all() or not np.array_equal(
+        ours[~finite], theirs[~finite], equal_nan=True
+    ):
+        return "it has infinities or NaN in other places"
+    error = np.abs(ours[finite] - theirs[finite]).max(initial=0) / (
+        np.abs(theirs[finite]).max(initial=0) or 1
+    )
+    return "" if error <= check.tolerance else f"it is off by {error:.1e} of the largest value"
+
+
+def probe(request: Request) -> Outcome:
+    method, device = request.method, request.method.device
+    try:
+        options: dict[str, Any] = {
+            "threads": device.threads,
+            "device": device.number,
+            "emulate": device.emulate,
+        }
+        models = [load(path, **options) for path in request.bundles]
+    except Error as problem:
+        raise NoDevice(str(problem)) from None
+    first = models[0]
+    name = f"{first.threads} threads" if first.device is None else str(first.device)
+    inputs = made_up_inputs(first.manifest.signature)
+    inputs.update({name: x for name, x in method.inputs.items() if name in inputs})
+    try:
+        start = time.perf_counter()
+        outputs, estimates = _emulate(first, inputs) if device.emulate else (first.run(None, inputs), None)
+        once = time.perf_counter() - start
+        wrong = [difference(y, outputs[0], method.check) for y in outputs] if method.check else []
+        if estimates is not None:
+            return Outcome(name, steps=[estimates[None]], totals=[estimates.sum(keepdims=True)], wrong=wrong)
+        steps, totals = _take_turns(models, inputs, method.seconds, once, wants_totals=not method.check)
+    except Error as problem:
+        return Outcome(name, str(problem))
+    return Outcome(name, steps=steps, totals=totals, wrong=wrong)
+
+
+def _emulate(model: Model, inputs: Mapping[str, Array]) -> tuple[list[Array], Array]:
+    """One run gives both the outputs and the estimates."""
+    from aotc.targets.gpu.profile import profile
+
+    outputs: list[Array] = []
+
+    class Keeping:
+        target, manifest = model.target, model.manifest
+
+        def run(self, output_names: None, input_feed: Mapping[str, Any]) -> None:
+            outputs.extend(model.run(output_names, input_feed))
+
+    return outputs, np.array([launch.estimated_seconds for launch in profile(Keeping(), inputs)])
+
+
+def _take_turns(
+    models: Sequence[Model], inputs: Mapping[str, Array], seconds: float, once: float, wants_totals: bool
+) -> tuple[list[Array], list[Array]]:
+    """In rounds, so that a change in the machine's speed reaches all alike."""
+    steps, totals = [list[Any]() for _ in models], [list[float]() for _ in models]
+    repeats = max(min(int(seconds / (len(models) * _ROUNDS[-1] * once)), 50), 1)
+    if seconds > len(models) * _ROUNDS[0] * _RUNS_A_TURN * once:
+        repeats = max(repeats, _RUNS_A_TURN - 1)
+    deadline, order = time.perf_counter() + seconds, list(enumerate(models))
+    while len(steps[0]) < _ROUNDS[0] or (len(steps[0]) < _ROUNDS[-1] and time.perf_counter() < deadline):
+        for position, model in order:
+            time.sleep(_SPIN_SECONDS * (len(models) > 1))
+            model.reset()
+            steps[position].append([step.seconds for step in model.step_times(inputs, repeats)])
+            if wants_totals:
+                totals[position].append(float(np.median([_timed(model, inputs) for _ in range(repeats)])))
+        order.reverse()
+    return list(map(np.array, steps)), list(map(np.array, totals))
+
+
+def _timed(model: Model, inputs: Mapping[str, Array]) -> float:
+    start = time.perf_counter()
+    model.run(None, inputs)
+    return time.perf_counter() - start
+
+
+def main(path: Path) -> None:
+    """Replaces the request in that file with the answer."""
+    request: Request = pickle.loads(path.read_bytes())
+    faulthandler.dump_traceback_later(request.method.limit + 5, exit=True)  # in case the worker is gone
+    answer: Outcome | NoDevice
+    try:
+        answer = probe(request)
+    except NoDevice as problem:
+        answer = problem
+    path.write_bytes(pickle.dumps(answer))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
