@@ -1,22 +1,50 @@
-"""Finds the products whose small results matter as much as their large ones.
+"""Finds where rounding errors would be magnified, so that faster arithmetic can keep away."""
 
-Fast algorithms have errors that follow the largest results. That is harmless unless a logarithm or a division
-then magnifies the smallest, as in a log-mel spectrogram.
-"""
+from collections.abc import Callable
 
 from aotc.ir import Graph, Tensor, evaluate
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 
+_INEXACT = ("exp", "expm1", "tanh", "erf", "sigmoid")
+_STEPPED = ("floor", "ceil", "trunc", "round", "rem", "sin", "cos", "tan", "asin", "acos", "pow", "log")
 _SHORT_SUM = 8  # as of a real and an imaginary part; a longer one is as large as its large terms
 
 
 def find_delicate(graph: Graph) -> set[Tensor]:
-    """The tensors whose every element needs a small relative error."""
-    delicate: set[Tensor] = set()
+    """The tensors whose every element needs a small relative error.
+
+    Fast algorithms have errors that follow the largest results. That is harmless unless a logarithm or a
+    division then magnifies the smallest, as in a log-mel spectrogram.
+    """
+    return _from_outputs_back(graph, _delicate_operands)
+
+
+def find_deciding(graph: Graph) -> set[Tensor]:
+    """The tensors whose last bit may show: in an output, or through a rounding or a comparison."""
+    return _from_outputs_back(graph, _deciding_operands, *graph.outputs)
+
+
+def _from_outputs_back(
+    graph: Graph, operands: Callable[[Tensor, bool], tuple[Tensor, ...]], *known: Tensor
+) -> set[Tensor]:
+    found = set(known)
     for node in reversed(list(graph.walk())):
-        delicate.update(_delicate_operands(node, node in delicate))
-    return delicate
+        found.update(operands(node, node in found))
+    return found
+
+
+def _deciding_operands(node: Tensor, is_deciding: bool) -> tuple[Tensor, ...]:
+    match node.op:
+        case prim.Control():
+            return (*node.inputs, *(x for body in node.op.bodies for x in body.outputs))
+        case prim.Elementwise(function) if function in _INEXACT:
+            return ()
+        case prim.Elementwise(function) if function in _STEPPED or node.dtype != node.inputs[-1].dtype:
+            return node.inputs
+        case prim.MatMul() | prim.Conv() | prim.Reduce("add"):
+            return ()
+    return node.inputs if is_deciding else ()
 
 
 def _delicate_operands(node: Tensor, is_delicate: bool) -> tuple[Tensor, ...]:

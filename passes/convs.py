@@ -7,6 +7,7 @@ from aotc.ir import Graph, Tensor, dtypes, indexing, ops
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.ir.rewrite import rewrite
+from aotc.ir.simplify import is_reshape
 from aotc.ir.symbolic import Dim
 from aotc.passes.conditioning import find_delicate
 
@@ -21,9 +22,9 @@ def lower_convs(graph: Graph, has_template: Callable[[Tensor], bool]) -> Graph:
         if not isinstance(y.op, prim.Conv):
             return None
         x, w = y.inputs
-        op = y.op
+        x, op = _without_padding(x, y.op)
         if has_template(y) and (old not in delicate or is_depthwise(y)):
-            return ops.emit(op, [_channels_adjacent(x), w], y.dtype, y.shape)
+            return ops.emit(op, [x if is_reshape(x) else _copy(x), w], y.dtype, y.shape)
         if op.groups == 1 and sym.estimate(w.shape[-2]) < _FEW_CHANNELS and w.shape[-3] != 1:
             # With the padding in memory, each row of a window is one run, however few the channels.
             x, op = _copy(_padded(x, w, y, op)), replace(op, pads=(0,) * len(op.pads))
@@ -71,6 +72,20 @@ def _as_product(x: Tensor, w: Tensor, y: Tensor, op: prim.Conv) -> Tensor:
     filters = ops.moveaxis(w.reshape(*window, channels, op.groups, per_group), -2, 0)
     product = prim.MatMul((rank + 1,), op.approximate)
     return ops.emit(product, [grouped, filters], y.dtype, (*rows, op.groups, per_group)).reshape(*y.shape)
+
+
+def _without_padding(x: Tensor, op: prim.Conv) -> tuple[Tensor, prim.Conv]:
+    """Zeros that an operator of its own put around the input become the convolution's."""
+    if not isinstance(x.op, prim.View) or x.op.valid == 1 or x.inputs[0].rank != x.rank:
+        return x, op
+    [source] = x.inputs
+    before = [axis - i if n != 1 else 0 for axis, i, n in zip(x.axes, x.op.index, source.shape, strict=True)]
+    after = [whole - n - pad for whole, n, pad in zip(x.shape, source.shape, before, strict=True)]
+    is_margin = all(sym.variables(pad) == sym.symbols(pad) and sym.proves(pad) for pad in (*before, *after))
+    is_spatial = (x.shape[0], x.shape[-1]) == (source.shape[0], source.shape[-1])
+    if not is_margin or not is_spatial or ops.pad(source, before, after).op != x.op:
+        return x, op
+    return source, replace(op, pads=tuple(a + b for a, b in zip(op.pads, before[1:-1], strict=True)))
 
 
 def _padded(x: Tensor, w: Tensor, y: Tensor, op: prim.Conv) -> Tensor:

@@ -36,9 +36,8 @@ class Group:
     @property
     def origins(self) -> tuple[str, ...]:
         # A constant is shared by all that use its value, but has the origin of the first.
-        return tuple(
-            dict.fromkeys(node.origin for node in self.nodes if node.origin and not node.is_constant)
-        )
+        own = (node for node in self.nodes if not all(x.is_constant for x in node.inputs))
+        return tuple(dict.fromkeys(node.origin for node in (*own, self.output) if node.origin))
 
     @property
     def flops(self) -> int:

@@ -7,6 +7,7 @@ from aotc.targets.catalog import Cpu
 from aotc.targets.cpu.generic import RowPasses
 from aotc.targets.cpu.matmul import Gemm
 from aotc.targets.cpu.matmul_schedules import default_schedule
+from aotc.targets.gpu.softmax import match_softmax
 from aotc.targets.kernel import Launch
 from aotc.targets.loops import Nest
 from aotc.targets.printer import Printer
@@ -28,6 +29,7 @@ def lower(cpu: Cpu, attention: Attention) -> Launch:
         qk=qk,
         pv=pv,
         softmax=RowPasses(cpu, weights, row, Nest(weights.reduced_shape, 1, 1, weights.length)),
+        plain=match_softmax(weights.group),
         score_bytes=_SCORE_BYTES,
         least_rows=_FEWEST_TILES * qk.tile.rows,
     )

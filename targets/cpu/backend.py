@@ -1,20 +1,23 @@
 """The backend for processors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from aotc.ir import Graph, Tensor
 from aotc.ir import primitives as prim
+from aotc.passes.bands import Bands, merge_bands
 from aotc.passes.convs import lower_convs
 from aotc.passes.fusion import fuse
 from aotc.passes.groups import Chain, Group, Step
 from aotc.passes.outputs import isolate_outputs
+from aotc.passes.reciprocals import multiply_by_reciprocals
 from aotc.targets import plain
 from aotc.targets.attention import Attention, match_attention
 from aotc.targets.catalog import Cpu
 from aotc.targets.chains import merge_chains
-from aotc.targets.cpu import attention, depthwise, generic, matmul, matmul_schedules, winograd
+from aotc.targets.cpu import attention, bands, depthwise, generic, matmul, matmul_schedules, winograd
 from aotc.targets.cpu.depthwise import DepthwiseSchedule
 from aotc.targets.cpu.matmul_schedules import MatmulSchedule
 from aotc.targets.cpu.winograd import WinogradSchedule
@@ -23,6 +26,7 @@ from aotc.targets.products import Product
 from aotc.targets.rendering import C_FLAGS, headers, tagged
 from aotc.targets.toolchain import run_cached
 
+_CACHE, _BAND_SHARE = 768 << 10, 2
 Schedule = MatmulSchedule | DepthwiseSchedule | WinogradSchedule
 
 
@@ -31,9 +35,19 @@ class CpuBackend:
     target: Cpu
     index_limit = None
 
+    @property
+    def passes(self) -> Sequence[Callable[[Graph], Graph]]:
+        return (
+            multiply_by_reciprocals,
+            partial(lower_convs, has_template=self._has_template),
+            isolate_outputs,
+        )
+
     def plan(self, graph: Graph) -> tuple[Graph, list[Step]]:
-        graph = isolate_outputs(lower_convs(graph, self._has_template))
-        return graph, merge_chains(graph, fuse(graph), match_attention)
+        for run_pass in self.passes:
+            graph = run_pass(graph)
+        steps = merge_chains(graph, fuse(graph), match_attention)
+        return graph, merge_bands(graph, steps, self._granule, self._cache_bytes)
 
     def _has_template(self, conv: Tensor) -> bool:
         return depthwise.applies(conv) or bool(winograd.schedules(self.target, conv))
@@ -49,23 +63,54 @@ class CpuBackend:
         return []
 
     def lower(self, group: Group, schedule: Schedule | None = None) -> list[Launch]:
-        return [tagged(launch, self.target.flags) for launch in self._launches(group, schedule)]
+        if isinstance(group, Bands):
+            stages = [self._launches(stage, is_banded=True)[0] for stage in group.stages]
+            granules = [self._granule(stage) for stage in group.stages]
+            launches = [bands.lower(group, stages, granules, self._cache_bytes // _BAND_SHARE)]
+        else:
+            launches = self._launches(group, schedule)
+        return [tagged(launch, self.target.flags) for launch in launches]
 
-    def _launches(self, group: Group, schedule: Schedule | None = None) -> list[Launch]:
+    def _launches(
+        self, group: Group, schedule: Schedule | None = None, is_banded: bool = False
+    ) -> list[Launch]:
         match schedule or next(iter(self.schedules(group)), None):
             case MatmulSchedule() as chosen:
-                return [matmul.lower(group, chosen)]
+                return [matmul.lower(group, chosen, is_banded)]
             case DepthwiseSchedule() as chosen:
-                return [depthwise.lower(self.target, group, chosen)]
+                return [depthwise.lower(self.target, group, chosen, is_banded)]
             case WinogradSchedule() as chosen:
-                return [winograd.lower(group, chosen)]
+                return [winograd.lower(group, chosen, is_banded)]
         if isinstance(group, Attention):
             return [attention.lower(self.target, group)]
         if not group.anchors:
-            return [generic.pointwise(self.target, group)]
+            return [generic.pointwise(self.target, group, is_banded)]
         if isinstance(group.anchors[0].op, prim.Reduce):
-            return [generic.reduction(self.target, group)]
+            return [generic.reduction(self.target, group, is_banded)]
         return plain.lower(group, generic.each_task, self._launches)
+
+    def _granule(self, group: Group) -> int:
+        """How many lines its kernel computes at once in bands, or 0 if it cannot run in them."""
+        anchor = group.anchors[0] if group.anchors else None
+        match anchor.op if anchor else None:
+            case None:
+                return 1
+            case prim.MatMul(batch):
+                return int(not batch and Product(group).has_weights)
+            case prim.Reduce(_, axes):
+                return int(min(axes) > 1)
+            case prim.Conv(dilations=dilations):
+                match self.schedules(group)[0]:
+                    case DepthwiseSchedule(rows, columns):
+                        return (rows, columns)[-len(dilations)]
+                    case WinogradSchedule(y, x):
+                        return (y, x)[-len(dilations)].width * dilations[0]
+        return 0
+
+    @property
+    def _cache_bytes(self) -> int:
+        """What to count on in a core's own cache. Processors with AVX-512 have 1 MB or more."""
+        return _CACHE if self.target.vector_bytes == 64 else _CACHE // 2
 
     def compile(self, kernel: Kernel) -> Path:
         arguments = ["clang", *self.target.flags, *C_FLAGS, "-c", "kernel.c"]

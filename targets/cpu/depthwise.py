@@ -1,6 +1,8 @@
 """Convolutions in which each channel has a filter of its own."""
 
-from dataclasses import dataclass, replace
+import itertools
+import math
+from dataclasses import dataclass
 
 from aotc.ir import Tensor, dtypes
 from aotc.ir import symbolic as sym
@@ -10,69 +12,79 @@ from aotc.targets.catalog import Cpu
 from aotc.targets.images import ImageConv
 from aotc.targets.kernel import Launch
 from aotc.targets.printer import Printer
+from aotc.targets.products import InPlace
 from aotc.targets.rendering import render_launch
 
-_MOST_CHANNELS, _RING_BYTES = 48, 24 << 10
-_LONGEST_FILTER = 63  # along a row, where it is unrolled
+_MOST_PRODUCTS = 700  # in a patch, where they are unrolled
+_LARGEST_WINDOW = 169
 
 
 @dataclass(frozen=True)
 class DepthwiseSchedule:
-    pixels: int  # of one row, in registers
-    channels: int
-    band_rows: int
-    band_columns: int
+    """The patch of outputs whose sums are in registers."""
+
+    rows: int
+    columns: int
 
 
 def applies(conv: Tensor) -> bool:
     is_float = dtypes.arithmetic(conv.dtype) == dtypes.FLOAT32
-    return (
-        is_float
-        and is_depthwise(conv)
-        and ImageConv.fits(conv)
-        and ImageConv(conv).window[1] <= _LONGEST_FILTER
-    )
-
-
-def default_schedule(cpu: Cpu, image: ImageConv) -> DepthwiseSchedule:
-    lanes, height, width = (
-        cpu.vector_bytes // 4,
-        max(sym.estimate(image.height), 1),
-        max(sym.estimate(image.width), 1),
-    )
-    pixels = min((8, 7, 6), key=lambda count: -(-width // count) * (count + 1))
-    choices = [n for n in range(_MOST_CHANNELS, 0, -8) if n % lanes == 0]
-    channels = min(choices, key=lambda n: -(-image.outputs // n) * (n + 8 * (n % 16 != 0) + 8))
-    # The ring of rows should stay in the first-level cache.
-    ring_bytes = image.window[0] * image.strides[1] * channels * 4
-    runs = min(max(_RING_BYTES // (ring_bytes * pixels), 2), 16)
-    across = -(-width // (runs * pixels))
-    runs = -(-width // (across * pixels)) if isinstance(image.width, int) or across > 1 else runs
-    return DepthwiseSchedule(
-        pixels, channels, -(-height // -(-height // 32)) if height > 16 else 16, runs * pixels
-    )
+    fits = is_float and is_depthwise(conv) and ImageConv.fits(conv)
+    return fits and math.prod(ImageConv(conv).window) <= _LARGEST_WINDOW
 
 
 def schedules(cpu: Cpu, conv: Tensor) -> list[DepthwiseSchedule]:
-    default = default_schedule(cpu, ImageConv(conv))
-    widths = [replace(default, channels=count) for count in (16, 32, 48, 64, 96)]
-    bands = [replace(each, band_columns=runs * each.pixels) for each in widths for runs in (2, 4, 8)]
-    return list(dict.fromkeys([default, *widths, *bands]))
+    image = ImageConv(conv)
+    taps = math.prod(image.window)
+    height, width = (max(sym.estimate(extent), 1) for extent in (image.height, image.width))
+
+    def fits(s: DepthwiseSchedule) -> bool:
+        registers = s.rows * (s.columns + image.window[1]) + 2
+        is_unrollable = s.rows * s.columns * taps <= _MOST_PRODUCTS
+        return (
+            s.rows <= height
+            and s.columns <= width
+            and is_unrollable
+            and (s.rows == 1 or registers <= cpu.vector_registers)
+        )
+
+    def instructions(s: DepthwiseSchedule) -> float:
+        loads = len(_reads(image, 0, s.rows)) * len(_reads(image, 1, s.columns)) + taps
+        return -(-height // s.rows) * -(-width // s.columns) * (s.rows * s.columns * (taps + 4) + loads + 4)
+
+    patches = itertools.starmap(DepthwiseSchedule, itertools.product((1, 2), range(1, 9)))
+    return sorted(filter(fits, patches), key=instructions)[:8]
 
 
-def lower(cpu: Cpu, group: Group, schedule: DepthwiseSchedule) -> Launch:
+def _reads(image: ImageConv, axis: int, outputs: int) -> dict[int, list[tuple[int, int]]]:
+    """Along one axis of a patch: each position that it reads, with the outputs and taps that use it."""
+    uses: dict[int, list[tuple[int, int]]] = {}
+    for output, tap in itertools.product(range(outputs), range(image.window[axis])):
+        uses.setdefault(output * image.strides[axis] + tap * image.dilations[axis], []).append((output, tap))
+    return dict(sorted(uses.items()))
+
+
+def lower(cpu: Cpu, group: Group, schedule: DepthwiseSchedule, is_banded: bool) -> Launch:
     image = ImageConv(group.anchors[0], group.output)
-    # Each pixel of a padded row is loaded once, and added to every output whose window holds it.
-    slides: dict[int, list[tuple[int, int]]] = {}
-    for out in range(schedule.pixels):
-        for tap in range(image.window[1]):
-            slides.setdefault(out * image.strides[1] + tap * image.dilations[1], []).append((out, tap))
+    place = InPlace.of(group, image.x)
+    assert place
+    # Only the positions that padding usually reaches are tested, and the others once for a whole patch.
+    reads = _reads(image, 1, schedule.columns)
+    last = (image.width - 1) * image.strides[1] + (image.window[1] - 1) * image.dilations[1]
+    overhang = last - image.pads[1] - image.x.shape[-2] + 1
+    before, after = (
+        n if isinstance(n, int) else sym.estimate(n) + image.strides[1] - 1 for n in (image.pads[1], overhang)
+    )
     return render_launch(
         "cpu/templates/depthwise.c.j2",
         Printer(group),
         image=image,
+        source=place.source,
         s=schedule,
-        slides=sorted(slides.items()),
+        reads_down=_reads(image, 0, schedule.rows),
+        reads_across={schedule.columns: reads, 1: _reads(image, 1, 1)},
+        untested=[j for j in reads if before <= j <= max(reads) - after],
         lanes=cpu.vector_bytes // 4,
         cost=group.element_cost,
+        is_banded=is_banded,
     )

@@ -30,14 +30,14 @@ class RowPasses:
         return [(scalars.value_type(x.dtype), f"kept{number}", length) for number, x in enumerate(self.kept)]
 
 
-def pointwise(cpu: Cpu, group: Group) -> Launch:
-    nest = loops.choose_nest(group, group.output.shape, Printer.store)
+def pointwise(cpu: Cpu, group: Group, is_banded: bool = False) -> Launch:
+    nest = _within_lines(loops.choose_nest(group, group.output.shape, Printer.store), is_banded)
     segments = loops.segments(group, nest, Printer.store)
     is_flat = len(segments) == 1 and sym.at_least(_PIECE, nest.inner) != 1
     return _render(cpu, "pointwise", group, nest=nest, segments=segments, is_flat=is_flat, piece=_PIECE)
 
 
-def reduction(cpu: Cpu, group: Group) -> Launch:
+def reduction(cpu: Cpu, group: Group, is_banded: bool = False) -> Launch:
     r = Reduction(group)
     if r.is_along_memory:
         row = indexing.unflatten(sym.index("row", r.rows), r.row_shape)
@@ -47,6 +47,7 @@ def reduction(cpu: Cpu, group: Group) -> Launch:
         return _render(cpu, "reduce_rows", group, r=RowPasses(cpu, r, row, nest))
     position = indexing.axes(r.reduced_shape, "along")
     nest = loops.choose_nest(group, r.row_shape, lambda printer, row: r.probe(printer, row, position))
+    nest = _within_lines(nest, is_banded)
     whole = (n * _lanes(cpu) for n in (8, 6, 4, 3, 2) if sym.mod(nest.inner, n * _lanes(cpu)) == 0)
     width = next(whole, 8 * _lanes(cpu))
     return _render(cpu, "reduce_columns", group, reduction=r, position=position, nest=nest, width=width)
@@ -55,6 +56,14 @@ def reduction(cpu: Cpu, group: Group) -> Launch:
 def each_task(template: str, printer: Printer, tasks: Dim, task_cost: Dim, **context: Any) -> Launch:
     frame = "cpu/templates/each.c.j2"
     return render_launch(template, printer, each=frame, tasks=tasks, task_cost=task_cost, **context)
+
+
+def _within_lines(nest: loops.Nest, is_banded: bool) -> loops.Nest:
+    """In bands, no task may cross from one line to the next."""
+    line = sym.product(nest.shape[2:])
+    if not is_banded or sym.divide(line, nest.inner)[1] == 0:
+        return nest
+    return loops.Nest(nest.shape, sym.product(nest.shape[:2]), 1, line)
 
 
 def _lanes(cpu: Cpu) -> int:

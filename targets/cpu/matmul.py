@@ -56,6 +56,14 @@ class Gemm:
             self.runs and self.runs.locate(self.batch, self.row, sym.index("tap", self.taps))[0] != 1
         )
 
+    @property
+    def summary(self) -> str:
+        p, tile = self.product, self.tile
+        sizes = " x ".join(
+            str(size) if isinstance(size, int) else "any" for size in (p.rows, p.depth, p.columns)
+        )
+        return f"{sizes}, in tiles of {tile.rows} x {tile.columns}{', paired' if tile.paired else ''}"
+
     @cached_property
     def weights(self) -> Weight | None:
         if self.scaled:
@@ -124,9 +132,11 @@ class Gemm:
         return [(c_type, self.name + name, length) for c_type, name, length in arrays]
 
 
-def lower(group: Group, schedule: MatmulSchedule) -> Launch:
+def lower(group: Group, schedule: MatmulSchedule, is_banded: bool) -> Launch:
     g = Gemm(Product(group), schedule)
-    return render_launch("cpu/templates/matmul.c.j2", Printer(group), helpers=[g.multiply_tile], g=g)
+    return render_launch(
+        "cpu/templates/matmul.c.j2", Printer(group), helpers=[g.multiply_tile], g=g, is_banded=is_banded
+    )
 
 
 def _even_share(total: int, most: int) -> int:

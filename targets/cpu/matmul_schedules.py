@@ -13,6 +13,7 @@ from aotc.targets.cpu.tiles import (
     Tile,
     choose_tile,
     paired_tiles,
+    spread_tiles,
     tiles_for,
     widens_in_registers,
 )
@@ -22,6 +23,7 @@ _PIECE_BYTES = 64 << 10
 _CACHED_WEIGHT_BYTES = 700 << 10
 _SHORT_BLOCK_ROWS, _SHORT_BLOCK_COLUMNS = 24, 256
 _BLOCK_BYTES, _BLOCK_ROWS, _BLOCK_COLUMNS = 256 << 10, 132, 96
+_NARROW = 128  # columns
 _MEMORY_BOUND_ROWS = 32  # with fewer rows than this, a product waits for its weights
 # With less, scaling the rows takes what the product saves.
 _FEWEST_FOR_PAIRS, _FEWEST_FOR_INTEGERS = (64, 128), (32, 64)  # depth and columns
@@ -39,7 +41,7 @@ class MatmulSchedule:
 
 
 def default_schedule(cpu: Cpu, p: Product) -> MatmulSchedule:
-    return _blocked(p, choose_tile(_tiles(cpu, p), p.rows, p.columns))
+    return _blocked(p, choose_tile(_tiles(cpu, p), p.rows, p.depth, p.columns))
 
 
 def schedules(cpu: Cpu, p: Product) -> list[MatmulSchedule]:
@@ -76,7 +78,9 @@ def _tiles(cpu: Cpu, p: Product) -> list[Tile]:
         return tiles_for(cpu, INT16, INT16, INT32)
     paired = paired_tiles(cpu) if not is_memory_bound and _can_scale(p, *_FEWEST_FOR_PAIRS) else []
     worthwhile = [tile for tile in paired if scaling.survey(p).pairable(tile).mean() >= 1 / 2]
-    return [*tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), *worthwhile]
+    is_narrow = sym.estimate(p.columns) < _NARROW
+    spread = spread_tiles(cpu, p.runs.length if p.runs else p.depth) if is_narrow else []
+    return [*tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), *worthwhile, *spread]
 
 
 def _can_scale(p: Product, depth: int, columns: int) -> bool:

@@ -1,5 +1,6 @@
 """Register tiles: their shapes, the function that multiplies one, and weights packed to suit it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,6 +19,7 @@ from aotc.targets.rendering import render_kernel
 
 BFLOAT16, INT16 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.int16)
 _SUMS_IN_FLIGHT = 8  # two FMA units, four cycles deep
+_TILE_CYCLES = 12  # to start and end
 _MOST_ROWS = 8  # each row takes a pointer register
 
 
@@ -34,14 +36,17 @@ class Tile:
     # How many of the vectors take two products with one multiplication and two additions, by Winograd's
     # identity a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1. The last two terms are summed beforehand.
     paired: int = 0
+    # How many lanes share a column, each with a k of its own, so that few columns still fill the vectors.
+    spread: int = 1
 
     @property
     def columns(self) -> int:
-        return self.vectors * self.lanes
+        return self.vectors * self.lanes // self.spread
 
     @property
     def pack(self) -> int:
-        return self.dtype.itemsize // self.left.itemsize
+        """How many of the left operand's elements one step takes."""
+        return self.dtype.itemsize // self.left.itemsize * self.spread
 
     @property
     def depth_unit(self) -> int:
@@ -74,13 +79,14 @@ class Tile:
         """How many sets of sums a tile of this many rows keeps."""
         return next(n for n in (4, 2, 1) if n == 1 or n * rows * self.vectors <= _SUMS_IN_FLIGHT)
 
-    def cycles(self, rows: int, columns: int) -> float:
-        """For one step of k over a whole product."""
+    def cycles(self, rows: int, depth: int, columns: int) -> float:
+        """For a whole product."""
         tiles = max(-(-rows // self.rows), 1)
         each = rows / tiles
         sums, loads = each * (self.vectors - self.paired / 2), each + self.vectors
         slots = max(sums, loads, _SUMS_IN_FLIGHT / self.copies(round(each) or 1)) + loads / 16
-        return tiles * -(-columns // self.columns) * slots / 2
+        ending = _TILE_CYCLES + sums * (1 + 2 * math.log2(self.spread))
+        return tiles * -(-columns // self.columns) * (-(-depth // self.pack) * slots / 2 + ending)
 
     def panels(self, matrices: Array) -> Array:
         """From `[..., k, column]` to `[..., panel, k // pack, column, k % pack]`, filled out with zeros."""
@@ -105,6 +111,13 @@ def tiles_for(cpu: Cpu, left: DType, right: DType, sums: DType) -> list[Tile]:
     return [replace(kind, rows=min(n, _MOST_ROWS), vectors=vectors) for vectors, n in rows.items() if n >= 4]
 
 
+def spread_tiles(cpu: Cpu, run: Dim) -> list[Tile]:
+    """For a left operand whose rows come in runs of this length."""
+    plain = tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32)
+    spreads = [n for n in (2, 4, 8, 16) if n <= plain[0].lanes and sym.mod(run, n) == 0]
+    return [replace(tile, spread=spread) for spread in spreads for tile in plain]
+
+
 def paired_tiles(cpu: Cpu) -> list[Tile]:
     """They pay on Zen alone, whose adders sit idle beside its FMA units, and only with 32 registers."""
     if not cpu.vendor_tuning.startswith("znver") or cpu.vector_registers < 32:
@@ -113,10 +126,10 @@ def paired_tiles(cpu: Cpu) -> list[Tile]:
     return [replace(kind, rows=6, vectors=3, paired=2), replace(kind, rows=8, vectors=2, paired=1)]
 
 
-def choose_tile(tiles: Sequence[Tile], rows: Dim, columns: Dim) -> Tile:
+def choose_tile(tiles: Sequence[Tile], rows: Dim, depth: Dim, columns: Dim) -> Tile:
     """An open number of rows is taken to be large, so that the one packing of the weights suits any."""
     many = rows if isinstance(rows, int) else max(sym.estimate(rows), 48)
-    return min(tiles, key=lambda tile: tile.cycles(many, max(sym.estimate(columns), 1)))
+    return min(tiles, key=lambda tile: tile.cycles(many, sym.estimate(depth), max(sym.estimate(columns), 1)))
 
 
 def widens_in_registers(cpu: Cpu, dtype: DType) -> bool:

@@ -1,6 +1,7 @@
 """Convolutions with stride 1, in fewer multiplications than they have terms."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,7 +15,7 @@ from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets import toom_cook
 from aotc.targets.catalog import Cpu
-from aotc.targets.cpu.tiles import Tile, choose_tile, tile_function, tiles_for
+from aotc.targets.cpu.tiles import Tile, choose_tile, spread_tiles, tile_function, tiles_for
 from aotc.targets.images import ImageConv
 from aotc.targets.kernel import Kernel, Launch, Weight
 from aotc.targets.printer import Printer
@@ -60,11 +61,10 @@ def schedules(cpu: Cpu, conv: Tensor) -> list[WinogradSchedule]:
         and y.amplification * x.amplification <= _MOST_AMPLIFICATION
     ]
     candidates.sort(key=lambda schedule: _cycles(image, schedule))
+    direct = [*tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), *spread_tiles(cpu, image.channels)]
+    depth = image.channels * math.prod(image.window)
     pixels = sym.estimate(image.images * image.height * image.width)
-    plain = choose_tile(tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), pixels, image.outputs).cycles(
-        pixels, image.outputs
-    )
-    plain = plain * image.channels * np.prod(image.window) + _wait(sym.estimate(w.nbytes))
+    plain = min(tile.cycles(pixels, depth, image.outputs) for tile in direct) + _wait(sym.estimate(w.nbytes))
     is_faster = candidates and _cycles(image, candidates[0]) < 0.9 * plain
     if not is_faster or not np.isfinite(evaluate.constant_value(w)).all():
         return []
@@ -74,7 +74,10 @@ def schedules(cpu: Cpu, conv: Tensor) -> list[WinogradSchedule]:
 
 def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> WinogradSchedule:
     tile = choose_tile(
-        tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), sym.estimate(_patches(image, y, x)), image.outputs
+        tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32),
+        sym.estimate(_patches(image, y, x)),
+        image.channels,
+        image.outputs,
     )
     point_bytes = y.points * x.points * image.channels * 4
     if point_bytes * image.outputs > _MOST_STORED_BYTES:
@@ -89,7 +92,7 @@ def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> Winogra
 def _cycles(image: ImageConv, schedule: WinogradSchedule) -> float:
     y, x, tile = schedule.y, schedule.x, schedule.tile
     patches, points = sym.estimate(_patches(image, y, x)), y.points * x.points
-    products = points * image.channels * (1 + 8 / schedule.piece) * tile.cycles(patches, image.outputs)
+    products = points * image.channels / schedule.piece * tile.cycles(patches, schedule.piece, image.outputs)
     transforms = patches * points * (4 * (image.channels + image.outputs) / tile.lanes + 6)
     weights = points * image.channels * image.outputs
     if schedule.stores_points:
@@ -116,7 +119,7 @@ def _patches(image: ImageConv, y: Algorithm, x: Algorithm) -> Dim:
     return sym.product(_patch_grid(image, y, x))
 
 
-def lower(group: Group, schedule: WinogradSchedule) -> Launch:
+def lower(group: Group, schedule: WinogradSchedule, is_banded: bool) -> Launch:
     [conv] = group.anchors
     image, source = ImageConv(conv, group.output), InPlace.of(group, conv.inputs[0])
     assert source
@@ -151,6 +154,7 @@ def lower(group: Group, schedule: WinogradSchedule) -> Launch:
         multiply_tile=tile_function(tile),
         transforms=_transforms(y, x, tile),
         schedule=schedule,
+        is_banded=is_banded,
         y=y,
         x=x,
         tile=tile,

@@ -21,6 +21,13 @@
 #define VECTORIZED_BY(lanes, vectors) \
     PRAGMA(clang loop vectorize(assume_safety) vectorize_width(lanes) interleave_count(vectors) unroll(disable))
 
+/* One vector at a time, and where there are masks, the last few elements too. */
+#ifdef __AVX512F__
+#define VECTORIZED_TO_END(lanes) PRAGMA(clang loop vectorize_predicate(enable)) VECTORIZED_BY(lanes, 1)
+#else
+#define VECTORIZED_TO_END(lanes) VECTORIZED_BY(lanes, 1)
+#endif
+
 /* Keeps the compiler from moving what computes a vector past other such vectors. */
 #ifdef __AVX512F__
 #define IN_ORDER(vector) __asm__ volatile("" : "+v"(vector))

@@ -46,3 +46,18 @@ def test_a_fast_convolution_keeps_an_outlier_to_its_own_windows(tmp_path, outlie
     assert "winograd" in model.kinds
     np.testing.assert_allclose(result, expected, rtol=1e-5, atol=2e-5)
     assert not result[..., 17:, :].any()
+
+
+def test_zeros_padded_by_an_operator_of_their_own(compiled):
+    def function(x):
+        return conv(ops.pad(x, [0, 0, 0, 2], [0, 0, 1, 3]), 20, (3, 3), stride=2, groups=20)
+
+    model = compiled(function, ["n", 20, "h", "w"])
+    model.check(n=2, h=9, w=30)
+    model.check(n=1, h=2, w=1)
+
+
+@pytest.mark.parametrize("outputs", [1, 4, 12, 24])
+def test_few_outputs(compiled, outputs):
+    model = compiled(lambda x: conv(x, outputs, (3, 3), stride=2, pad=1), [1, 48, "h", "w"], h=40, w=40)
+    model.check(h=9, w=13)
