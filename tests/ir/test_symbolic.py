@@ -48,7 +48,10 @@ class Points:
             return leaf, self.of(leaf)
         on_symbols, on_numbers = self.choices.choice(OPERATIONS)
         divides = on_symbols in (sym.floordiv, sym.mod)
-        (a, x), (b, y) = self.expression(depth - 1), self.expression(min(depth - 1, 1) if divides else depth - 1)
+        (a, x), (b, y) = (
+            self.expression(depth - 1),
+            self.expression(min(depth - 1, 1) if divides else depth - 1),
+        )
         if divides and not y.all():  # a divisor is taken not to be zero
             return a, x
         return on_symbols(a, b), on_numbers(x, y).astype(np.int64)
@@ -114,5 +117,7 @@ def test_slices_of_an_open_axis_are_pythons():
                     at = {N.atom: size}
                     # Going backwards, ONNX moves a start that is before the axis to 0, where Python gives nothing.
                     begin = 0 if step < 0 and start is not None and start < -size else start
-                    positions = [sym.substitute(first, at) + step * i for i in range(sym.substitute(length, at))]
+                    positions = [
+                        sym.substitute(first, at) + step * i for i in range(sym.substitute(length, at))
+                    ]
                     assert positions == list(range(size)[begin:stop:step]), (start, stop, step, size)

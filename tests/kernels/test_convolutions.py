@@ -34,7 +34,7 @@ def test_convolution(compiled, target, name):
     )
     model.check(n=2, h=7, w=5, d=3)
     model.check(n=1, h=19 if window[1:] else 301, w=22, d=2)
-    assert target != "cpu" or kind in model.kinds
+    assert target != "cpu" or any(kind in name for name in model.program.kernel_sources)
 
 
 @pytest.mark.parametrize("outlier", [np.nan, np.inf, 1e9])
@@ -43,7 +43,7 @@ def test_a_fast_convolution_keeps_an_outlier_to_its_own_windows(tmp_path, outlie
     model, x = Compiled(graph, "cpu", tmp_path), noise(1, 32, 24, 24)
     x[0, 3, 9, 13], x[..., 16:, :] = outlier, 0
     [result], [expected] = model.run(x), evaluate.run(graph, [x])
-    assert "winograd" in model.kinds
+    assert any("winograd" in name for name in model.program.kernel_sources)
     np.testing.assert_allclose(result, expected, rtol=1e-5, atol=2e-5)
     assert not result[..., 17:, :].any()
 
