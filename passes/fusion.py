@@ -18,6 +18,7 @@ from aotc.ir.simplify import is_reshape
 from aotc.passes.conditioning import find_delicate
 from aotc.passes.groups import ANCHORS, Group, HostStep, Step
 from aotc.passes.outputs import copy_of
+from aotc.passes.state import StateInput
 
 _LARGEST_GROUP = 120  # nodes; past this, compile time grows and registers run out
 _FREE_COST = 4  # instructions that cost no more than a load
@@ -35,7 +36,8 @@ class _Use:
 
 
 def fuse(graph: Graph) -> list[Step]:
-    return _steps(graph, frozenset(), graph.inputs, find_delicate(graph))
+    on_host = [x for x in graph.inputs if not isinstance(x.op, StateInput)]
+    return _steps(graph, frozenset(), on_host, find_delicate(graph))
 
 
 def _steps(
@@ -123,6 +125,8 @@ def _can_inline(node: Tensor, uses: set[_Use], sizes: dict[Tensor, int]) -> bool
         return True
     if _cost_without_memory(node, _FREE_COST) <= _FREE_COST and not any(use.points for use in uses):
         return True
+    if node.size == 1 and all(not use.points and sizes[use.root] < _LARGEST_GROUP for use in uses):
+        return True  # a kernel works it out once, outside its loops
     use, *others = uses
     return not others and not use.repeats and sizes[use.root] < _LARGEST_GROUP
 

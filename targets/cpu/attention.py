@@ -7,11 +7,11 @@ from aotc.targets.catalog import Cpu
 from aotc.targets.cpu.generic import RowPasses
 from aotc.targets.cpu.matmul import Gemm
 from aotc.targets.cpu.matmul_schedules import default_schedule
-from aotc.targets.gpu.softmax import match_softmax
 from aotc.targets.kernel import Launch
 from aotc.targets.loops import Nest
 from aotc.targets.printer import Printer
 from aotc.targets.rendering import render_launch
+from aotc.targets.softmax import match_softmax
 
 _SCORE_BYTES, _FEWEST_TILES = 32 << 10, 4  # in a block of queries
 
