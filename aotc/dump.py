@@ -36,7 +36,7 @@ class Dump:
         """Runs the backend's passes once more, to see between them."""
         if self._folder:
             target, lowered = backend.target.name, graph
-            for run_pass in getattr(backend, "passes", ()):
+            for run_pass in backend.passes:
                 lowered = self.graph(f"{target}-{name_of(run_pass)}", run_pass(lowered))
             self._write(self._folder, f"{target}-fusion", "\n".join(_lines(backend.plan(graph)[1])))
 

@@ -27,6 +27,10 @@ class Backend(Protocol):
     def index_limit(self) -> int | None:
         """The most elements that its kernels can index in one tensor, if that is limited."""
 
+    @property
+    def passes(self) -> Sequence[Callable[[Graph], Graph]]:
+        """Those that `plan` runs before fusion."""
+
     def plan(self, graph: Graph) -> tuple[Graph, list[groups.Step]]:
         """Runs the passes that depend on the target, fusion last."""
 

@@ -24,8 +24,7 @@ from aotc.ir.dtypes import Array
 from aotc.passes.precision import Choice
 from aotc.progress import Progress
 from aotc.signature import Example, Signature, TensorSpec
-from aotc.targets import catalog
-from aotc.targets.cards import installed_cards
+from aotc.targets import cards, catalog, gpus
 from aotc.targets.program import Program
 
 Samples = Sequence[Mapping[str, Array]]
@@ -84,9 +83,14 @@ class Budget:
     progress: Progress
 
     def fit(self, graph: Graph, target: catalog.Target, halve: Halve) -> Fit:
+        [target] = catalog.resolve(target.name)  # for this machine's system
         work = candidates(graph, halve)
         # Trials run on this processor, which rounds the operands as a card would.
-        host = target if isinstance(target, catalog.Cpu) and _runs_here(target) else catalog.resolve("cpu")[0]
+        host = (
+            target
+            if isinstance(target, catalog.Cpu) and catalog.runs_here(target)
+            else catalog.resolve("cpu")[0]
+        )
         held_out = list(range(len(self.samples)))[::-4]
         guides = [index for index in range(len(self.samples)) if index not in held_out]
         guides = guides[:: math.ceil(len(guides) / _MOST_GUIDES)]
@@ -192,8 +196,8 @@ def among(nodes: Collection[str] | None) -> Choice:
 
 
 def _runs_here(target: catalog.Target) -> bool:
-    if isinstance(target, catalog.Gpu):
-        return any(card.target == target.name for card in installed_cards())
-    [native] = catalog.resolve("cpu")
-    assert isinstance(native, catalog.Cpu)
-    return target.triple == native.triple and target.features <= native.features
+    if isinstance(target, catalog.Cpu):
+        return catalog.runs_here(target)
+    return any(
+        gpus.target_for(card.target) == target.name for found in cards.survey() for card in found.cards
+    )

@@ -12,6 +12,7 @@ from aotc.cli.build import build
 from aotc.cli.cache import cache
 from aotc.cli.compare import compare
 from aotc.cli.display import note
+from aotc.cli.inspect import inspect
 from aotc.cli.profile import profile
 from aotc.cli.run import run
 from aotc.cli.targets import targets
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # rich would double the time to start
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (build, run, compare, profile, targets, cache):
+for command in (build, run, compare, profile, inspect, targets, cache):
     app.command()(command)
 
 

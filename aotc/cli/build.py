@@ -69,6 +69,7 @@ def build(
     from aotc.cli.arrays import parse_constants
     from aotc.cli.notes import showing_notes
     from aotc.cli.summaries import print_accuracy, print_signature
+    from aotc.inspection.programs import describe_signature
 
     start = time.perf_counter()
     with showing_notes(), progress_bar() as progress:
@@ -101,6 +102,6 @@ def build(
     megabytes = sum(checksum.bytes for checksum in manifest.checksums.values()) / 1e6
     took = duration(time.perf_counter() - start)
     print(f"Built {folder} for {', '.join(manifest.targets)} in {took} ({megabytes:.1f} MB)")
-    print_signature(manifest.signature)
+    print_signature(describe_signature(manifest.signature))
     if manifest.accuracy:
         print_accuracy(manifest.accuracy)

@@ -45,9 +45,8 @@ class Limits:
 @cache
 def measure(target: str = "cpu", threads: int = 1) -> Limits:
     """With the instructions of a CPU target that this machine has. It takes about a second."""
-    cpu, native = catalog.resolve(target)[0], catalog.resolve("cpu")[0]
-    assert isinstance(native, catalog.Cpu)
-    if not (isinstance(cpu, catalog.Cpu) and cpu.arch == native.arch and cpu.features <= native.features):
+    [cpu] = catalog.resolve(target)
+    if not (isinstance(cpu, catalog.Cpu) and catalog.runs_here(cpu)):
         raise Error(f"this machine's processor is no {target}, so that target's limits cannot be measured")
     sums = cpu.vector_registers * 3 // 4
     probes = _probes(cpu, sums)
@@ -74,7 +73,7 @@ def _probes(cpu: catalog.Cpu, sums: int) -> ctypes.CDLL:
     flags = [*cpu.flags, "-O2", "-ffp-contract=on", f"-DVECTOR_BYTES={cpu.vector_bytes}", f"-DSUMS={sums}"]
     source = Path(__file__).with_name("probes.c")
     code = run_cached("probes.o", ["clang", *flags, "-c", source.name], {source.name: source.read_bytes()})
-    link = ["cc", "-target", cpu.triple, "-Os", "-shared", "-nostdlib", code.name]
+    link = ["cc", "-target", cpu.triple, "-Os", "-shared", "-nostdlib", "-rtlib=none", code.name]
     probes = ctypes.CDLL(str(run_cached("probes.so", link, {code.name: code.read_bytes()})))
     probes.multiply_add.argtypes = (ctypes.c_void_p, ctypes.c_int64)
     probes.read_streams.argtypes = (ctypes.c_void_p, *[ctypes.c_int64] * 3)

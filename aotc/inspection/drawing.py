@@ -1,0 +1,42 @@
+"""Writes a description as one HTML page that needs no other file and no network."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+
+from aotc.errors import Error
+from aotc.inspection.programs import Record
+
+_PAGE = Path(__file__).with_name("page")
+_SCRIPTS = ("common.js", "graph.js", "charts.js", "details.js", "main.js")
+_NODE_LIST = re.compile(r"\A(/\*.*\*/\n)*\n")  # a shared kernel's, of every place that calls it
+
+
+def write_page(
+    path: Path,
+    record: Record,
+    sources: Mapping[str, Mapping[str, str]],
+    profiles: Mapping[str, Record | None],
+) -> None:
+    """The model's names go in only as JSON, from which the script makes only text nodes."""
+    script = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    code = {
+        target: {name: _NODE_LIST.sub("", text) for name, text in own.items()}
+        for target, own in sources.items()
+    }
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(_PAGE), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("page.html.jinja").render(
+        name=record["name"],
+        data={"record": record, "sources": code, "profiles": profiles},
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    try:
+        path.write_bytes(page.encode(errors="replace"))
+    except OSError as error:
+        raise Error(f"{path} cannot be written: {error.strerror}") from None
