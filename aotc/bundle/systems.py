@@ -96,16 +96,19 @@ class Windows(System):
     def import_name(self, name: str) -> str:
         return f"{name}.lib"
 
+    def system_libraries(self, scratch: Path) -> Sequence[str]:
+        return self._stubs(
+            ("kernel32.lib", "ucrtbase.lib"), ["-lkernel32", "-lucrtbase", "-fno-entry"], scratch
+        )
+
     def link_shared(self, path: Path, objects: str, scratch: Path) -> None:
-        libraries = ["-lkernel32", "-lucrtbase", "-fno-entry"]
-        stubs = self._stubs(("kernel32.lib", "ucrtbase.lib"), libraries, scratch)
         options = ["-lldmingw", "-dll", "-noentry", "-nodefaultlib", "-brepro", "-build-id:no", "-opt:ref"]
         outputs = [
             *(f"-export:{path.stem}_{function}" for function in FUNCTIONS),
             f"-out:{path}",
             f"-implib:{path.with_suffix('.lib')}",
         ]
-        zig("lld-link", *options, *outputs, objects, *stubs, cwd=scratch)
+        zig("lld-link", *options, *outputs, objects, *self.system_libraries(scratch), cwd=scratch)
 
 
 class MacOS(System):

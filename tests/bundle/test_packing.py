@@ -53,9 +53,11 @@ def test_the_layout(tmp_path):
 
 
 @pytest.mark.parametrize("static", [False, True])
-def test_the_bytes_do_not_depend_on_the_place(tmp_path, static):
-    first = contents(affine_bundle(tmp_path / "a", "gfx1031", "cpu", static=static))
-    assert first == contents(affine_bundle(tmp_path / 'else "where' / "b", "gfx1031", "cpu", static=static))
+@pytest.mark.parametrize("os", ["linux", "windows", "macos"])
+def test_the_bytes_do_not_depend_on_the_place(tmp_path, static, os):
+    places = (tmp_path / "a", tmp_path / 'else "where' / "b")
+    first, second = (contents(affine_bundle(p, "gfx1031", "cpu", static=static, os=os)) for p in places)
+    assert first == second
     assert not any(bytes(path) in data for data in first.values() for path in (tmp_path, cache_dir()))
 
 

@@ -34,7 +34,10 @@ static void NAME_work(const void *closure, int64_t begin, int64_t end, void *scr
     const aotc_arg *a = closure;
     for (int64_t i = begin; i < end; i++) { BODY }
 }
-__attribute__((weak, visibility("hidden"))) int NAME(aotc_pool *pool, const aotc_arg *a) {
+#ifndef _WIN32
+__attribute__((weak, visibility("hidden")))
+#endif
+int NAME(aotc_pool *pool, const aotc_arg *a) {
     return pool->run(pool, NAME_work, a, a[4].size, 64, 128);
 }
 """
@@ -68,14 +71,14 @@ _AFFINE_HOST = """
 """
 
 
-def host_program(body, target="cpu", preamble="", **fields):
+def host_program(body, target="cpu", preamble="", os=None, **fields):
     source = f'#include "program.h"\n{preamble}\naotc_status AOTC_ENTRY(aotc_run *run) {{{body}}}\n'
-    empty = Program(catalog.resolve(target)[0], source, {}, {}, (), None, (), (), 0, (), ())
+    empty = Program(catalog.resolve(target, os)[0], source, {}, {}, (), None, (), (), 0, (), ())
     return replace(empty, **fields)
 
 
-def affine_program(target="cpu", scale=2.0):
-    (resolved,) = catalog.resolve(target)
+def affine_program(target="cpu", scale=2.0, os=None):
+    (resolved,) = catalog.resolve(target, os)
     on_gpu = isinstance(resolved, catalog.Gpu)
     kernel = _GPU_KERNEL if on_gpu else _CPU_KERNEL
     suffix = "" if on_gpu else f"_{target.replace('-', '_')}"  # the linker merges kernels of one name
@@ -93,6 +96,7 @@ def affine_program(target="cpu", scale=2.0):
         _AFFINE_HOST,
         target,
         _GPU_CALL if on_gpu else _CPU_CALL.replace("SUFFIX", suffix),
+        os,
         kernel_sources={"kernels.c": source},
         weights=(lambda: np.float32(scale), lambda: TABLE),
         blocks=1,
@@ -103,7 +107,7 @@ def affine_program(target="cpu", scale=2.0):
 
 
 def affine_bundle(directory, *targets, name="affine", scale=2.0, **options):
-    programs = [affine_program(target, scale) for target in targets or ["cpu"]]
+    programs = [affine_program(target, scale, options.get("os")) for target in targets or ["cpu"]]
     return write_bundle(directory, name, AFFINE, programs, **options)
 
 

@@ -7,8 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/wait.h>
+#endif
 
 #include "affine.h"
 
@@ -203,6 +205,8 @@ static void many_threads(void) {
     affine_close(shared);
 }
 
+#ifdef __linux__
+
 /* Counts the process's threads that are in a state, or in any. */
 static int count_threads(char state) {
     int count = 0;
@@ -269,6 +273,8 @@ static void affinity(void) {
     affine_close(context);
 }
 
+#endif
+
 #define SCENARIO(name) \
     if (!strcmp(arguments[1], #name)) return name(), 0
 
@@ -284,8 +290,10 @@ int main(int count, char **arguments) {
     SCENARIO(bad_calls);
     SCENARIO(float_mode);
     SCENARIO(many_threads);
+#ifdef __linux__
     SCENARIO(workers_sleep_and_leave);
     SCENARIO(forks);
     SCENARIO(affinity);
+#endif
     return 1;
 }

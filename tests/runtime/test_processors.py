@@ -1,14 +1,11 @@
 import platform
-from pathlib import Path
 
 import pytest
 
 import aotc
 from aotc.targets import catalog
-from tests.runtime.c_programs import HERE, compile_c, execute, needs, succeed
+from tests.runtime.c_programs import HERE, RASPBERRY_PI, compile_c, execute, needs, needs_arm, succeed
 from tests.runtime.programs import affine_bundle, assert_affine
-
-ARM_LIBRARIES = Path("/usr/aarch64-linux-gnu")
 
 
 def test_cpu_is_this_machine(tmp_path):
@@ -53,15 +50,12 @@ class TestOlderProcessors:
         assert "this processor lacks: avx512bw, avx512cd, avx512dq, avx512f, avx512vl\n" in done.stderr
 
 
-@needs("qemu-aarch64")
-@pytest.mark.skipif(not ARM_LIBRARIES.exists(), reason="needs Arm's C library (libc6-arm64-cross)")
+@needs_arm
 class TestArm:
-    RASPBERRY_PI = ("qemu-aarch64", "-cpu", "cortex-a72", "-L", ARM_LIBRARIES)
-
     def test_the_runtime_works(self, tmp_path):
         program = compile_c(HERE / "scenarios.c", affine_bundle(tmp_path / "out", "armv8"))
         for scenario in ("info", "outputs_feed_back", "bad_calls", "float_mode", "many_threads"):
-            succeed(*self.RASPBERRY_PI, program, scenario)
+            succeed(*RASPBERRY_PI, program, scenario)
 
     def test_a_machine_with_no_hip_library_says_so(self, tmp_path):
         bundle = affine_bundle(tmp_path / "out", "gfx1031", "armv8")
@@ -69,6 +63,6 @@ class TestArm:
             '#include <stdio.h>\n#include "affine.h"\n'
             "int main(void) { affine_context *c; affine_open(0, &c); puts(affine_describe(c)->skipped); }"
         )
-        why = succeed(*self.RASPBERRY_PI, compile_c(tmp_path / "why.c", bundle))
+        why = succeed(*RASPBERRY_PI, compile_c(tmp_path / "why.c", bundle))
         assert why.startswith("gfx1031: no HIP library was found, and an AMD GPU needs one\n  Install it")
         assert "/opt/rocm/lib/libamdhip64.so.7" in why
