@@ -31,6 +31,8 @@ def difference(actual: Array, expected: Array, check: Check) -> str:
         is_rounding = check.rounds and share <= _MOST_ROUNDED and np.abs(ours - theirs).max() <= 1
         return "" if share == 0 or is_rounding else f"{share:.2%} of its elements differ"
     finite = np.isfinite(theirs)
+    if not finite.any():
+        return "made-up inputs give nothing finite to check it by"
     if not np.isfinite(ours[finite]).all() or not np.array_equal(
         ours[~finite], theirs[~finite], equal_nan=True
     ):
@@ -53,7 +55,7 @@ def probe(request: Request) -> Outcome:
     except Error as problem:
         raise NoDevice(str(problem)) from None
     first = models[0]
-    name = f"{first.threads} threads" if first.device is None else str(first.device)
+    name = f"{first.threads} thread{'s' * (first.threads > 1)}" if first.device is None else str(first.device)
     inputs = made_up_inputs(first.manifest.signature)
     inputs.update({name: x for name, x in method.inputs.items() if name in inputs})
     try:

@@ -5,6 +5,7 @@ Each line stands alone, so files merge by concatenation, and a killed search los
 
 import json
 import logging
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
@@ -17,7 +18,7 @@ from aotc.errors import Error
 
 FORMAT = 1
 EMULATOR = "emulator"  # the device of records that hold estimates
-_OPENING = b'{"format":'
+_OPENING = re.compile(rb'{"format": ?\d+, ?"result"')
 _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 
 log = logging.getLogger("aotc.tuning")
@@ -93,7 +94,7 @@ class Records:
     def _parse(self, content: bytes) -> list[Record]:
         lines = dict.fromkeys(map(bytes.strip, content.removeprefix(b"\xef\xbb\xbf").splitlines()))
         lines = dict.fromkeys(line for line in lines if line and not line.startswith(_CONFLICT_MARKS))
-        if lines and not any(_OPENING.startswith(line[: len(_OPENING)]) and line[1:] for line in lines):
+        if lines and not any(map(_OPENING.match, lines)):
             raise Error(f"{self.path} is not a file of tuning records\n  Name another with --records.")
         records, damaged, newer = [], 0, 0
         for line in lines:

@@ -62,7 +62,9 @@ def write_trial(plan: Plan, group: Group, schedules: Sequence[Any], ballast_byte
         if ballast:
             add(Tensor(builder, ballast.op, ballast.inputs, INT64, ballast.shape), reading=ballast.inputs)
             inputs = [add(copy_of(x), reading=(x,)) for x in given]
-        result = add(*spoiled.inputs, spoiled, copy_of(spoiled), reading=())
+        result = copy_of(spoiled)
+        result.is_constant = False  # the schedule writes over it
+        add(*spoiled.inputs, spoiled, result, reading=())
         _, spoiling = launches.popitem()
         own = _rebound(plan.launches(group, schedule), group, inputs, result)
         launches[Group((result,), tuple(inputs))] = spoiling + own
