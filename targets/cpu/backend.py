@@ -13,6 +13,7 @@ from aotc.passes.fusion import fuse
 from aotc.passes.groups import Chain, Group, Step
 from aotc.passes.outputs import isolate_outputs
 from aotc.passes.reciprocals import multiply_by_reciprocals
+from aotc.passes.short_reductions import unroll_short_reductions
 from aotc.targets import plain
 from aotc.targets.attention import Attention, match_attention
 from aotc.targets.catalog import Cpu
@@ -39,6 +40,7 @@ class CpuBackend:
     def passes(self) -> Sequence[Callable[[Graph], Graph]]:
         return (
             multiply_by_reciprocals,
+            unroll_short_reductions,
             partial(lower_convs, has_template=self._has_template),
             isolate_outputs,
         )

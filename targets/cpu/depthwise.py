@@ -16,6 +16,7 @@ from aotc.targets.products import InPlace
 from aotc.targets.rendering import render_launch
 
 _MOST_PRODUCTS = 700  # in a patch, where they are unrolled
+_LARGEST_UNFETCHED = 25  # a larger window reads more lines at once than the processor will fetch ahead
 _LARGEST_WINDOW = 169
 
 
@@ -87,4 +88,5 @@ def lower(cpu: Cpu, group: Group, schedule: DepthwiseSchedule, is_banded: bool) 
         lanes=cpu.vector_bytes // 4,
         cost=group.element_cost,
         is_banded=is_banded,
+        is_streamed=math.prod(image.window) > _LARGEST_UNFETCHED,
     )

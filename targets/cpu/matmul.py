@@ -56,6 +56,15 @@ class Gemm:
             self.runs and self.runs.locate(self.batch, self.row, sym.index("tap", self.taps))[0] != 1
         )
 
+    @cached_property
+    def line(self) -> Dim:
+        """How many rows in turn have runs that are evenly spaced."""
+        p = self.product
+        assert self.runs
+        place = self.runs.locate(self.batch, self.row, sym.index("tap", self.taps))
+        is_even = not sym.depends(place[0], self.row) and indexing.stride(place[1], self.row) is not None
+        return p.rows if is_even else next((n for n in reversed(p.row_shape) if n != 1), 1)
+
     @property
     def summary(self) -> str:
         p, tile = self.product, self.tile

@@ -20,6 +20,7 @@ from aotc.targets.rendering import render_kernel
 BFLOAT16, INT16 = np.dtype(ml_dtypes.bfloat16), np.dtype(np.int16)
 _SUMS_IN_FLIGHT = 8  # two FMA units, four cycles deep
 _TILE_CYCLES = 12  # to start and end
+_ROW_CYCLES = 60  # to scale one for paired products, however short
 _MOST_ROWS = 8  # each row takes a pointer register
 
 
@@ -83,10 +84,11 @@ class Tile:
         """For a whole product."""
         tiles = max(-(-rows // self.rows), 1)
         each = rows / tiles
-        sums, loads = each * (self.vectors - self.paired / 2), each + self.vectors
+        sums, loads = each * (self.vectors - self.paired * 0.4), each + self.vectors
         slots = max(sums, loads, _SUMS_IN_FLIGHT / self.copies(round(each) or 1)) + loads / 16
         ending = _TILE_CYCLES + sums * (1 + 2 * math.log2(self.spread))
-        return tiles * -(-columns // self.columns) * (-(-depth // self.pack) * slots / 2 + ending)
+        scaling = rows * (_ROW_CYCLES + depth / 4 + columns / 32) if self.paired else 0
+        return tiles * -(-columns // self.columns) * (-(-depth // self.pack) * slots / 2 + ending) + scaling
 
     def panels(self, matrices: Array) -> Array:
         """From `[..., k, column]` to `[..., panel, k // pack, column, k % pack]`, filled out with zeros."""

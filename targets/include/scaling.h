@@ -19,17 +19,19 @@ SCALAR scaled_row scale_row(float *restrict row, index_t count, index_t used, fl
     const uint32_t root = ((bits_of_f32(squares) >> 23) + 128) / 2 << 23;
     const float unit = is_in_range(squares) ? f32_of_bits(root) : squares < 1 ? 0x1p-32f : 0x1p32f;
     const float scale = f32_of_bits(bits_of_f32(0x1p127f) - bits_of_f32(unit));
-    const floats faint = squares * scale * scale / (1024 * used);
-    floats terms = 0;
-    VECTOR(int32_t, 16) audible = 0;
+    /* An element counts as audible in full from a sixteenth of the root mean square, and in part below it. */
+    const floats faint = 1.0f / (256 * used);
+    floats terms = 0, audible = 0;
     ROLLED for (index_t k = 0; k < count; k += 16) {
         const floats x = *(floats *)(row + k) *= scale;
         terms += x * __builtin_shufflevector(x, x, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
-        audible -= x * x > faint;
+        audible += x * x < faint ? x * x : faint;
     }
-    const VECTOR(float, 8) eight = terms.lo + terms.hi;
+    const floats both = __builtin_shufflevector(terms, audible, 0, 16, 17, 0, 2, 18, 19, 0, 4, 20, 21, 0, 6, 22, 23, 0)
+        + __builtin_shufflevector(terms, audible, 8, 24, 25, 0, 10, 26, 27, 0, 12, 28, 29, 0, 14, 30, 31, 0);
+    const VECTOR(float, 8) eight = both.lo + both.hi;
     const VECTOR(float, 4) four = eight.lo + eight.hi;
-    return (scaled_row){unit, four.x + four.z, is_in_range(squares) && 4 * __builtin_reduce_add(audible) >= used};
+    return (scaled_row){unit, four.x, is_in_range(squares) & (four.y + four.z >= 1.0f / (256 * 4))};
 }
 
 /* To 16-bit integers. A row and a column each have a norm of at most 2^15, so their product fits 32 bits.
