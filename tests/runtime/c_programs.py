@@ -68,5 +68,5 @@ def execute(*command, cwd=None, **variables):
 
 def succeed(*command, **options):
     done = execute(*command, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, f"status {done.returncode}\n{done.stdout}{done.stderr}"
     return done.stdout

@@ -34,10 +34,10 @@ class Case:
         bundle = aotc.build(self.model, folder / "model.aotc", name="model", **options)
         inputs = Manifest.read(bundle).signature.inputs
         tensor_files.write(folder / "inputs", (self.feeds[x.name] for x in inputs))
-        self.program = compile_c(HERE / "from_files.c", bundle)
+        self.folder, self.program = folder, compile_c(HERE / "from_files.c", bundle)
 
     def target_that_matches(self, *runner):
-        folder = self.program.parent
+        folder = self.folder
         target = succeed(*runner, self.program, folder / "inputs", folder / "outputs")
         assert_close(tensor_files.read(folder / "outputs"), self.expected, 1e-4)
         return target.strip()
