@@ -50,7 +50,9 @@ def _merge(left: Tensor, family: list[_Projection]) -> Tensor:
     weights = np.concatenate([evaluate.constant_value(each.product.inputs[1]) for each in family], -1)
     bias = np.concatenate([each.bias for each in family])
     scale = np.concatenate([each.scale for each in family])
-    y = ops.contract(left, ops.constant(left.builder, weights))
+    first = family[0].product
+    shape = (*first.shape[:-1], weights.shape[-1])
+    y = ops.emit(first.op, [left, ops.constant(left.builder, weights)], first.dtype, shape)
     y = y + ops.constant(left.builder, bias) if bias.any() else y
     return y * ops.constant(left.builder, scale) if (scale != 1).any() else y
 
@@ -60,14 +62,15 @@ def _families(graph: Graph) -> dict[Tensor, list[_Projection]]:
     by_left = defaultdict(list)
     for node in graph.nodes:
         if (
-            node.op == prim.MatMul()
+            isinstance(node.op, prim.MatMul)
+            and not node.op.batch
             and dtypes.is_float(node.dtype)
             and isinstance(node.inputs[1].op, prim.Constant)
         ):
             projection = _follow(graph, node)
             # A result that is read through a view reaches memory anyway, so it has no epilogue to lose.
             if any(isinstance(x.op, prim.View) and not is_reshape(x) for x in graph.users(projection.end)):
-                by_left[node.inputs[0], node.shape[:-1]].append(projection)
+                by_left[node.op, node.inputs[0], node.dtype, node.shape[:-1]].append(projection)
     return {each.end: family for family in by_left.values() if len(family) > 1 for each in family}
 
 

@@ -1,4 +1,4 @@
-"""Spells out reductions over a small window, as pooling has, so that they vectorize and fuse like any expression."""
+"""Spells out reductions over a small window, as in pooling, so that they fuse like any expression."""
 
 from functools import reduce
 
