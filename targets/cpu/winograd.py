@@ -29,6 +29,7 @@ _MOST_STORED_BYTES = 4 << 20
 # A patch goes the plain way if an output's rounding error could be this many times that of its plain sum.
 _MOST_ERROR_RATIO = 200
 _BLOCK_BYTES, _FEWEST_PATCHES, _STREAMING_PATCHES = 192 << 10, 24, 48
+_PIECE = 64  # channels whose filters are transformed at once
 _BYTES_A_CYCLE = 8  # from memory
 
 
@@ -81,7 +82,7 @@ def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> Winogra
     )
     point_bytes = y.points * x.points * image.channels * 4
     if point_bytes * image.outputs > _MOST_STORED_BYTES:
-        piece = next(n for n in range(256, 0, -1) if image.channels % n == 0)
+        piece = next(n for n in range(_PIECE, 0, -1) if image.channels % n == 0)
         return WinogradSchedule(y, x, tile, _STREAMING_PATCHES, stores_points=False, piece=piece)
     fitting = _BLOCK_BYTES // point_bytes // tile.rows * tile.rows
     return WinogradSchedule(

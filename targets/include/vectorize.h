@@ -28,11 +28,13 @@
 #define VECTORIZED_TO_END(lanes) VECTORIZED_BY(lanes, 1)
 #endif
 
-/* Keeps the compiler from moving what computes a vector past other such vectors. */
+/* With every register in use, the compiler must neither move a sum nor reorder the products. */
 #ifdef __AVX512F__
-#define IN_ORDER(vector) __asm__ volatile("" : "+v"(vector))
+#define ADD_PRODUCT(sum, a, b) __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#define OPAQUE(vector) __asm__("" : "+v"(vector))
 #else
-#define IN_ORDER(vector)
+#define ADD_PRODUCT(sum, a, b) ((sum) += (a) * (b))
+#define OPAQUE(vector)
 #endif
 
 /* The fewest tasks worth handing to another thread, given about how many vector instructions each takes. */
