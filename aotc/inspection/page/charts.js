@@ -84,7 +84,8 @@ function drawRoofline() {
   for (const [name, rate] of Object.entries(roofs)) {
     const start = Math.max(x.low, y.low / rate), corners = [[start, start * rate], [peak / rate, peak], [x.high, peak]];
     plot.line(corners.map(([a, b]) => [x.share(a), y.share(b)]), name === "memory" ? "ink" : "dim", name === "memory" ? [] : [4, 3]);
-    plot.text(`${name} ${digits(rate)} GB/s`, plot.x(x.share(start)) + 14, plot.y(y.share(start * rate)) - (name === "memory" ? 6 : 2), "left");
+    const [sample, height] = name === "memory" ? ["──", 9] : ["- - -", 22];
+    plot.text(`${name} ${digits(rate)} GB/s ${sample}`, plot.x(1), plot.y(0) - height, "right");
   }
   for (const point of points.sort((a, b) => (a.number === view.picked) - (b.number === view.picked))) {
     const mark = { number: point.number, x: plot.x(x.share(point.intensity)), y: plot.y(y.share(point.rate)), width: 0, height: 0 };

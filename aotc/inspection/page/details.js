@@ -13,7 +13,7 @@ function highlighted(code) {
 
 const table = (rows) => element("table", {}, rows.map((cells) => element("tr", {}, cells.map((cell) => element("td", {}, cell)))));
 const section = (title, rows) => (rows.length ? [element("h3", {}, title), table(rows)] : []);
-const kernelLinks = (numbers) => numbers.flatMap((number) => [element("a", { href: linkTo(number) }, `${view.kernels[number].kind} ${number + 1}`), " "]);
+const kernelLinks = (numbers) => numbers.flatMap((number) => [element("a", { href: linkTo(number) }, `${view.kernels[number].kind} ${number + 1}`), ", "]).slice(0, -1);
 
 function describeKernel(number) {
   const kernel = view.kernels[number], { timed } = kernel, code = sources[view.target];
@@ -45,16 +45,16 @@ function describeKernel(number) {
 function describeWhole() {
   const sizes = (shape) => (shape ? shape.map((size) => size ?? "?").join(" × ") || "scalar" : "any rank");
   const tensors = (specs) => specs.map(({ dtype, name, shape }) => [dtype, name, sizes(shape)]);
-  const counts = (counted) => [[Object.entries(counted ?? {}).map(([name, count]) => `${name} ${count}`).join(", ")]].filter(([text]) => text).map(([text]) => ["", text]);
+  const counts = (counted) => Object.entries(counted ?? {}).map(([name, count]) => [String(count), name]);
   const typical = record.inputs.filter((input) => input.typical_shape && String(input.typical_shape) !== String(input.shape));
   return [
     element("h2", {}, "Overview", element("small", {}, view.kernels.length ? "Pick a kernel to see its ONNX nodes and its code." : "")),
     ...(record.problem ? [element("h3", {}, "It will not build"), element("pre", { className: "problem" }, record.problem)] : []),
     ...section("Inputs", tensors(record.inputs)),
     ...section("Outputs", tensors(record.outputs)),
-    ...section("States", record.states.map(({ input, output }) => ["", input, `from ${output}`])),
-    ...section("Work and memory are for these sizes", typical.map(({ name, typical_shape }) => ["", name, sizes(typical_shape)])),
-    ...section("The profile is for these sizes", Object.entries(view.profile?.inputs ?? {}).map(([name, shape]) => ["", name, sizes(shape)])),
+    ...section("States", record.states.map(({ input, output }) => [input, `from ${output}`])),
+    ...section("Work and memory are for these sizes", typical.map(({ name, typical_shape }) => [name, sizes(typical_shape)])),
+    ...section("The profile is for these sizes", Object.entries(view.profile?.inputs ?? {}).map(([name, shape]) => [name, sizes(shape)])),
     ...section("Kernels", counts(view.program?.kinds)),
     ...section("Operators", counts(record.operators)),
   ];
