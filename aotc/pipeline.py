@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
@@ -23,6 +24,7 @@ from aotc.passes.precision import halve_products, quantize_products
 from aotc.passes.scales import fold_scales
 from aotc.passes.state import keep_state
 from aotc.progress import Progress, silent
+from aotc.pytorch import as_onnx
 from aotc.targets import catalog
 from aotc.targets.backend import Backend, build_program
 from aotc.targets.cpu.backend import CpuBackend
@@ -33,13 +35,16 @@ from aotc.tuning.jobs import Device
 from aotc.tuning.plans import Plan
 from aotc.tuning.records import Records
 
+if TYPE_CHECKING:
+    import torch
+
 # These suit every target. Each backend's `plan` has the rest.
 PASSES = (choose_layouts, fold_scales)
 PRECISIONS = ("full", "half")
 
 
 def build(
-    model: str | PathLike[str] | onnx.ModelProto,
+    model: "str | PathLike[str] | onnx.ModelProto | torch.nn.Module | torch.export.ExportedProgram",
     output: str | PathLike[str] | None = None,
     *,
     name: str | None = None,
@@ -49,6 +54,8 @@ def build(
     shapes: Mapping[str, Sequence[int]] | None = None,
     constants: Mapping[str, Array] | None = None,
     inputs: Mapping[str, Array] | Sequence[Mapping[str, Array]] | None = None,
+    example_inputs: object = None,
+    dynamic_shapes: object = None,
     state: Mapping[str, str] | None = None,
     ops: Operators | None = None,
     precision: str = "full",
@@ -67,7 +74,7 @@ def build(
 ) -> Path:
     """Compiles a model into a bundle, and returns the bundle's folder."""
     targets = catalog.resolve(target, os)
-    name = name or c_identifier("model" if isinstance(model, onnx.ModelProto) else Path(model).stem)
+    name = name or c_identifier(Path(model).stem if isinstance(model, str | PathLike) else "model")
     folder = Path(output or f"{name}.aotc")
     check_request(folder, name, os)
     if precision not in PRECISIONS:
@@ -82,7 +89,7 @@ def build(
     progress("Importing the model", 0, 1)
     typical = {input_name: np.shape(array) for input_name, array in (samples[0] if samples else {}).items()}
     fixed = Specialization(dims or {}, shapes or {}, constants or {}, typical)
-    graph, signature = import_model(model, fixed, lookup(ops))
+    graph, signature = import_model(as_onnx(model, example_inputs, dynamic_shapes), fixed, lookup(ops))
     graph, signature = keep_state(stages.graph("import", graph), signature, state or {})
     graph = optimize(graph, progress, stages)
 

@@ -12,7 +12,9 @@ from aotc.errors import Error
 
 
 def inspect(
-    path: Annotated[Path, Argument(metavar="MODEL.onnx|BUNDLE", show_default=False)],
+    path: Annotated[
+        Path, Argument(metavar="MODEL.onnx|BUNDLE", show_default=False, callback=options.exported_if_torch)
+    ],
     as_json: options.Json = False,
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Writes a page with the fused graph, code and memory.")

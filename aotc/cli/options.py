@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from aotc.errors import Error
 
@@ -13,10 +13,26 @@ from aotc.errors import Error
 def _target_names(incomplete: str) -> list[str]:
     from aotc.targets import catalog
 
-    return [name for name in catalog.NAMES if name.startswith(incomplete)]
+    return [name for name in (*catalog.NAMES, *catalog.PRODUCTS) if name.startswith(incomplete)]
 
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL.onnx", show_default=False)]
+def exported_if_torch(context: Context, path: Path) -> Path:
+    """For a .pt2 file, an ONNX file of the same stem that lasts as long as the command."""
+    if context.resilient_parsing or path.suffix != ".pt2":
+        return path
+    import tempfile
+
+    import onnx
+
+    from aotc.pytorch import as_onnx
+
+    folder = context.with_resource(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    exported = Path(folder, f"{path.stem}.onnx")
+    onnx.save(as_onnx(path), exported, save_as_external_data=True)
+    return exported
+
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL.onnx", show_default=False, callback=exported_if_torch)]
 Bundle = Annotated[Path, Argument(metavar="BUNDLE", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Prints the report as JSON.")]
 OneTarget = Annotated[
