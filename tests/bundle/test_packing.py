@@ -12,7 +12,7 @@ from aotc.bundle.naming import FUNCTIONS, c_identifier
 from aotc.bundle.packing import write_bundle
 from aotc.cache import cache_dir
 from aotc.signature import Signature, TensorSpec
-from tests.runtime.c_programs import compile_c, link_flags, needs, succeed
+from tests.runtime.c_programs import STRICT, compile_c, link_flags, needs, succeed
 from tests.runtime.programs import (
     AFFINE,
     FLOAT32,
@@ -23,7 +23,6 @@ from tests.runtime.programs import (
     host_program,
 )
 
-STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
 EXAMPLE_OUTPUT = "y: shape [2, 3], starts 10.125 20.25 30.375"
 
 

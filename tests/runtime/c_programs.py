@@ -20,6 +20,7 @@ def needs(*programs):
     return pytest.mark.skipif(bool(missing), reason=f"needs {' and '.join(missing)}")
 
 
+STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
 MINGW = "x86_64-w64-mingw32-gcc"
 ARM_LIBRARIES = Path("/usr/aarch64-linux-gnu")
 RASPBERRY_PI = ("qemu-aarch64", "-cpu", "cortex-a72", "-L", ARM_LIBRARIES)

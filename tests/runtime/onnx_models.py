@@ -29,13 +29,13 @@ def classifier(classes=10):
     return parse(graph, w1=(32, 3, 3, 3), w2=(32, 32, 3, 3), w3=(32, 1, 3, 3), w4=(32, classes))
 
 
-def decoder():
+def decoder(words=50):
     """One causal layer with a cache of keys and values, and the interface that Hugging Face exports."""
     graph = """decoder (
         int64[batch, length] input_ids, int64[batch, total] attention_mask, int64[batch, length] position_ids,
         float[batch, 2, past, 16] past_key, float[batch, 2, past, 16] past_value
     ) => (
-        float[batch, length, 50] logits,
+        float[batch, length, words] logits,
         float[batch, 2, total, 16] present_key, float[batch, 2, total, 16] present_value
     ) <
         int64[4] split = {0, 0, 2, 16}, int64[3] merge = {0, 0, 32}, int64 one = {1}, int64[2] outer = {1, 2},
@@ -71,7 +71,7 @@ def decoder():
         logits = MatMul(hidden, w_out)
     }"""
     square = dict.fromkeys(("w_query", "w_key", "w_value"), (32, 32))
-    return parse(graph, vocabulary=(50, 32), positions=(512, 32), gain=(32,), w_out=(32, 50), **square)
+    return parse(graph, vocabulary=(words, 32), positions=(512, 32), gain=(32,), w_out=(32, words), **square)
 
 
 DECODER_STATE = {"present_*": "past_*"}
