@@ -193,7 +193,10 @@ def _as_array(value: Any) -> Array:
             if value.dtype == torch.bfloat16
             else value.numpy()
         )
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError as problem:
+        raise Error(f"an input is not an array: {problem}") from None
     if array.dtype.kind not in "biuf" and not dtypes.is_float(array.dtype):
         raise Error(f"an operator takes arrays of numbers, not {type(value).__name__} of {array.dtype}")
     if not hasattr(value, "dtype") and array.dtype == dtypes.FLOAT64:

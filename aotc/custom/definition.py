@@ -33,7 +33,7 @@ class Definition:
         if isinstance(self._body, syntax.Notation):
             own_name, self.signature = self._body.name, _signature(self._body)
         elif callable(source):
-            own_name, self.signature = getattr(source, "__name__", ""), inspect.signature(source)
+            own_name, self.signature = getattr(source, "__name__", ""), _with_attributes(source)
         else:
             raise Error(
                 f"an operator is a function or a string of index notation, not a {type(source).__name__}"
@@ -114,6 +114,18 @@ def blaming(file: str | None) -> Iterator[None]:
             f"\n  In {file}, line {frame.lineno}: {frame.line}".removesuffix(": ") for frame in frames[-1:]
         ]
         raise Error("".join([cause, *place])) from problem
+
+
+def _with_attributes(function: Callable[..., Any]) -> inspect.Signature:
+    """A default other than None starts the attributes, as a * does."""
+    parameters, is_attribute = [], False
+    for each in inspect.signature(function).parameters.values():
+        is_attribute = is_attribute or (each.default is not None and each.default is not each.empty)
+        is_moved = is_attribute and each.kind == each.POSITIONAL_OR_KEYWORD
+        parameters.append(
+            Parameter(each.name, each.KEYWORD_ONLY if is_moved else each.kind, default=each.default)
+        )
+    return inspect.Signature(parameters)
 
 
 def _signature(notation: syntax.Notation) -> inspect.Signature:

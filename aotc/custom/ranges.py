@@ -72,6 +72,9 @@ def _indices(formulas: Formulas, statement: Statement) -> Mapping[str, ast.expr]
                     f"{suggestion(name, formulas.tensors)}The tensors so far: {', '.join(formulas.tensors)}."
                 )
                 raise formulas.text.error(f"there is no tensor {name} here", node, remedy=remedy)
+            case ast.GeneratorExp() | ast.ListComp():
+                remedy = "Reduce in a statement of its own: `s[i] += x[i, k] where k in range(3)`."
+                raise formulas.text.error("the notation has no comprehensions", node, remedy=remedy)
             case ast.Name(name) if name not in formulas.tensors and name not in formulas.names:
                 found.setdefault(name, node)
     for name, call in statement.ranges.items():

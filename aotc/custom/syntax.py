@@ -78,7 +78,8 @@ def parse(source: str) -> Notation:
         line = min(problem.lineno or 1, len(text.lines))
         column = len(text.lines[line - 1][: max((problem.offset or 1) - 1, 0)].encode())
         place = ast.Pass(lineno=line, end_lineno=line, col_offset=column, end_col_offset=column + 1)
-        raise text.error(f"this is not index notation: {problem.msg}", place, remedy=_FORM) from None
+        remedy = "Choose with `a if condition else b`." if "where(" in text.lines[line - 1] else _FORM
+        raise text.error(f"this is not index notation: {problem.msg}", place, remedy=remedy) from None
     if len(body) == 1 and isinstance(body[0], ast.FunctionDef):
         return _function(text, body[0])
     statements = _statements(text, body)
@@ -86,6 +87,9 @@ def parse(source: str) -> Notation:
     read = [name for s in statements for node in (s.value, s.target, *s.conditions) for name in _read(node)]
     read += [name for s in statements for node in s.ranges.values() for name in _read(node)]
     inputs = [name for name in dict.fromkeys(read) if name not in written]
+    if not inputs:
+        remedy = "An input is a tensor that is read and never written, or one that a `def` lists."
+        raise text.error("the operator has no input", statements[0].target, remedy=remedy)
     return Notation(text, "", inputs, {}, statements, [statements[-1].name])
 
 
@@ -105,7 +109,7 @@ def walk(node: ast.expr) -> Iterator[ast.expr]:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    return "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(name, list(known), n=1))
+    return "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(name, list(known), 1, 0.7))
 
 
 def _position(node: ast.expr) -> tuple[int, int]:

@@ -40,6 +40,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = _UFUNCS.get(ufunc.__name__, ufunc.__name__)
+        if name == "square":
+            name, inputs = "mul", inputs * 2
         options.pop("out", None)  # that of `x += y`, which gives a new tensor
         if name not in arithmetic.FUNCTIONS or method != "__call__" or options:
             raise Error(f"numpy.{ufunc.__name__} is not supported here\n  aotc.ops has every ONNX operator.")
@@ -57,18 +59,21 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __bool__(self) -> NoReturn:
         raise Error("a tensor's values are not known when the operator is built\n  Choose with numpy.where.")
 
-    def __iter__(self) -> Iterator["Traced"]:
+    def __len__(self) -> int:
         if not self.shape or not isinstance(count := self.shape[0], int):
-            raise Error("only an axis of fixed size can be looped over\n  Fix it with --dim or --shape.")
-        return (self[position] for position in range(count))
+            raise Error("len and loops need an axis of fixed size\n  Use shape[0], or fix it with --dim.")
+        return count
+
+    def __iter__(self) -> Iterator["Traced"]:
+        return (self[position] for position in range(len(self)))
 
     def __getitem__(self, key: Any) -> "Traced":
-        if isinstance(key, Traced):
+        if isinstance(key, Traced) and dtypes.is_integer(key.dtype):
             return Traced(ops.take(self.tensor, key.tensor))
         items = key if isinstance(key, tuple) else (key,)
         if not all(item is None or item is ... or isinstance(item, int | Expr | slice) for item in items):
             raise Error(
-                "a subscript takes numbers and slices, or one tensor\n  The index notation takes any."
+                "a subscript takes numbers and slices, or one tensor of integers\n  Use index notation."
             )
         return Traced(self.tensor[key])
 

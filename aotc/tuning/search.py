@@ -27,6 +27,7 @@ _BATCH = 6  # new schedules in a trial
 _TIMING_SECONDS = 0.15
 _BALLAST_BYTES = (1 << 18, 48 << 20)  # the least wakes the threads, and the most exceeds a processor's caches
 _HANG_SECONDS, _HANG_FACTOR = 10, 300  # a trial's limit: these seconds, and so many of the default's runs
+_GRACE_SECONDS = 30  # past the deadline, after which the workers are taken to be gone
 _EMULATED_FLOPS = 5e7  # a second, at the worst
 _LUCK = 0.02  # how far one trial may flatter a schedule
 _MOST_FAILURES = 4  # of a kernel that has had no success
@@ -88,7 +89,7 @@ class Search:
                     break
                 start, (job, spans) = time.monotonic(), self._job(batch, device)
                 running[workers.executor.submit(measure, job)] = batch, spans, start
-            patience = deadline + max(_HANG_SECONDS, usual) - time.monotonic()
+            patience = deadline + _GRACE_SECONDS + usual - time.monotonic()
             if not running or patience < 0:
                 break
             for future in wait(running, min(patience, 1), FIRST_COMPLETED).done:

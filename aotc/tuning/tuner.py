@@ -25,6 +25,7 @@ from aotc.tuning.workers import open_workers
 
 _CONFIRMING_SHARE = 0.03  # of the budget, for timing in each of the model's runs after the search
 _PLAY_OFF_SHARE = 0.3  # the most that all of those may take, if there is to be a play-off
+_LEAST_SEARCH_SHARE = 0.25  # however long the model takes to link, or no search would ever advance
 _GPU_FLOPS, _GPU_BYTES, _GPU_LAUNCH = 1e13, 3e11, 3e-6  # only to rank kernels that are not yet emulated
 
 
@@ -123,7 +124,8 @@ class _Session:
         each, timing = self._elapsed, self._seconds * _CONFIRMING_SHARE
         has_play_off = 5 * each + 2 * timing < _PLAY_OFF_SHARE * self._seconds
         reserve = 4 * each + 2 * timing if has_play_off else 2 * each + timing
-        search = self._search(shares, rest, device, self._seconds - reserve)
+        end = max(self._seconds - reserve, self._elapsed + self._seconds * _LEAST_SEARCH_SHARE)
+        search = self._search(shares, rest, device, end)
 
         self._report("checking the winners in the whole model")
         finalists = {task: self._finalists(search, task) for task in shares}

@@ -162,6 +162,8 @@ def test_random_subscripts_are_right_or_refused():
         ("y[i] = y[i] + x[i, 0]", "there is no tensor y here", "y[i]"),
         ("y[int64(x[i, 0])] += 1", "nothing gives the shape of y", "int64(x[i, 0])"),
         ("y[i] += x[i, k] where k in range(i)", "a range takes whole numbers", "range(i)"),
+        ("x[i] = 2 * x[i]", "the operator has no input", "x[i]"),
+        ("y[i] = x[i, 0] + sum([k for k in i])", "no comprehensions", "[k for k in i]"),
         ("y[i] -= x[i, 0]", "this is not a statement", "y[i] -= x[i, 0]"),
         ("y[i] |= x[i, 0]", "this is not a statement", "y[i] |= x[i, 0]"),
         ("y[i] max= x[i, 0] $ 2", "this is not index notation", "$"),

@@ -93,6 +93,7 @@ def test_attributes_are_exact_and_each_value_is_compiled():
     x = np.arange(3)
     assert_close(scale(x, by=2), [x * 2, np.array(6)])
     assert scale(x, by=2.0)[0].dtype == np.float32
+    assert aotc.operator(lambda x, count=1: np.square(x[len(x) - count :]))(x, count=2).tolist() == [1, 4]
     assert scale(np.ones(1), by=0.1)[1] == 0.1
 
 
