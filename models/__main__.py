@@ -3,11 +3,12 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich.console import Console
 
 from aotc.errors import Error
-from models import command, zoo
+from models import chart, command, zoo
 from models.results import Report
 from models.table import MODELS
 
@@ -26,7 +27,7 @@ def compare(options: argparse.Namespace) -> int:
 def benchmark(options: argparse.Namespace) -> int:
     from models.benchmark import Benchmark  # the one command that loads aotc into this process
 
-    runner = Benchmark(options.threads, options.seconds, options.target, options.cold)
+    runner = Benchmark(options.threads, options.seconds, options.target, options.precision, options.cold)
     sizes = {
         name: zoo.size(name, **{axis: getattr(options, axis) for axis in zoo.find(name).open_axes})
         for name in options.names or MODELS
@@ -39,6 +40,8 @@ def benchmark(options: argparse.Namespace) -> int:
         except Error as error:  # one model's failure should not cost the others' figures
             report.errors[name] = str(error)
             print(f"error: {error}", file=sys.stderr)
+    if options.chart:
+        options.chart.write_text(chart.svg(report), encoding="utf-8")
     if options.json:
         print(report.json())
     else:
@@ -67,11 +70,13 @@ def make_parser() -> argparse.ArgumentParser:
     comparing.set_defaults(run=compare)
 
     timing = add(
-        "benchmark", "Time models against onnxruntime. A size applies where the model leaves it open."
+        "benchmark", "Time models against their peers. A size applies where the model leaves it open."
     )
     timing.add_argument("names", nargs="*", metavar="NAME", help="default: all")
     timing.add_argument("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="default: 1 2")
     timing.add_argument("--target", default="cpu", help="default: cpu")
+    timing.add_argument("--precision", default="full", help="of aotc alone; default: full")
+    timing.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the speedups too")
     timing.add_argument("--seconds", type=float, default=3, help="to spend on each timing; default: 3")
     timing.add_argument("--cold", action="store_true", help="build with an empty cache, and time that")
     timing.add_argument("--json", action="store_true", help="print JSON instead of a table")

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from statistics import geometric_mean
 
 from rich.table import Table
@@ -15,6 +15,8 @@ class Timing:
     threads: int
     aotc_seconds: float
     onnxruntime_seconds: float
+    openvino_seconds: float | None  # None where it is absent, or refuses the model
+    floor_seconds: float
 
     @property
     def speedup(self) -> float:
@@ -53,26 +55,21 @@ class Report:
         cold = any(result.cold_build_seconds is not None for result in self.results)
         table = Table(box=None, collapse_padding=True, pad_edge=False)
         table.add_column("model", no_wrap=True)
-        headings = ["size", "match", "threads", "aotc\nms", "onnxruntime\nms", "speedup"]
+        headings = ["size", "threads", "aotc\nms", "ORT\nms", "OpenVINO\nms", "floor\nms", "speedup"]
         for heading in headings + (["build\ns"] if cold else []):
             table.add_column(heading, justify="right")
         for result in self.results:
-            about = [
-                result.name,
-                f"{result.size.batch}x{result.size.length}",
-                "yes" if result.matches else "NO",
-            ]
+            about = [result.name, f"{result.size.batch}x{result.size.length}"]
             build = [f"{result.cold_build_seconds:.1f}"] if cold else []
             for timing in result.timings:
-                times = [
-                    f"{1e3 * seconds:.4g}" for seconds in (timing.aotc_seconds, timing.onnxruntime_seconds)
-                ]
-                table.add_row(*about, str(timing.threads), *times, f"{timing.speedup:.2f}x", *build)
-                about, build = ["", "", ""], []
+                times = [f"{1e3 * seconds:.4g}" if seconds else "-" for seconds in astuple(timing)[1:]]
+                speedup = f"{timing.speedup:.2f}x" if result.matches else "WRONG"
+                table.add_row(*about, str(timing.threads), *times, speedup, *build)
+                about, build = ["", ""], []
         for name in self.errors:
             table.add_row(name, "", "error")
         table.add_row()
         count = sum(result.matches for result in self.results)
         for threads, mean in self.mean_speedups().items():
-            table.add_row(f"geometric mean of {count}", "", "", str(threads), "", "", f"{mean:.2f}x")
+            table.add_row(f"geometric mean of {count}", "", str(threads), "", "", "", "", f"{mean:.2f}x")
         return table

@@ -1,14 +1,16 @@
 import json
+from xml.etree import ElementTree
 
 import pytest
 from rich.console import Console
 
+from models import chart
 from models.inputs import Size
 from models.results import Report, Result, Timing
 
 
 def result(name, speedup, matches=True, cold_build_seconds=None):
-    timings = [Timing(1, 0.01, 0.01 * speedup), Timing(2, 0.01, 0.005 * speedup)]
+    timings = [Timing(1, 0.01, 0.01 * speedup, 0.02, 0.008), Timing(2, 0.01, 0.005 * speedup, None, 0.004)]
     return Result(name, Size(1, 128), matches, cold_build_seconds, timings)
 
 
@@ -28,7 +30,13 @@ def test_the_table_fits_a_narrow_terminal():
     with console.capture() as capture:
         console.print(Report([result("piper_ljspeech_medium", 3, True, 12.34)], {"b": "refused"}).table())
     rows = [" ".join(line.split()) for line in capture.get().splitlines()]
-    assert "piper_ljspeech_medium 1x128 yes 1 10 30 3.00x 12.3" in rows
+    assert "piper_ljspeech_medium 1x128 1 10 30 20 8 3.00x 12.3" in rows
     assert "b error" in rows
-    assert "aotc onnxruntime build" in rows
+    assert "aotc ORT OpenVINO floor build" in rows
     assert "geometric mean of 1 2 1.50x" in rows
+
+
+def test_the_chart_has_a_bar_for_each_timing():
+    picture = ElementTree.fromstring(chart.svg(Report([result("a<b", 2), result("c", 8)])))
+    texts = [element.text for element in picture.findall("{*}text")]
+    assert texts[-9:] == ["c", "8.00", "4.00", "a<b", "2.00", "1.00", "geometric mean", "4.00", "2.00"]
