@@ -80,14 +80,14 @@ def find_culprit(comparer: Comparer, feeds: Arrays, emulate: bool, progress: Pro
         departed = next(verdict for verdict in verdicts_before(cut).values() if not verdict.matches)
         node = next(node for node in nodes if departed.name in node.output)
         before = verdicts_before(cut - 1)
-        operands = [before[name] for name in dict.fromkeys(protos._uses(node)) if name in before]
+        operands = [before[name] for name in dict.fromkeys(protos.uses(node)) if name in before]
         label = protos.label(node)
         return Culprit(f"The first node to depart is {label}.", [label], departed, operands)
 
 
 def _cuts(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[list[str]]:
     """Before each node and after the last, the values that have been computed and are still needed."""
-    last_use = {name: position for position, node in enumerate(nodes) for name in protos._uses(node)}
+    last_use = {name: position for position, node in enumerate(nodes) for name in protos.uses(node)}
     last_use |= dict.fromkeys(outputs, len(nodes))
     cuts: list[list[str]] = [[]]
     for position, node in enumerate(nodes):

@@ -9,6 +9,7 @@ import onnx
 from aotc.errors import Error
 from aotc.ir import Tensor, evaluate, ops, shapes
 from aotc.ir import primitives as prim
+from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import Array, DType
 from aotc.ir.indexing import Shape
 from aotc.ir.shapes import InvalidGraph
@@ -63,6 +64,8 @@ def known(value: Tensor, what: str) -> Array:
     """A tensor's value, which must be known now."""
     if not value.is_constant:
         raise NeedsConstant(f"{value.builder.origin}: {what}", _inputs_behind([value]))
+    if sym.estimate(value.size) > ops.MOST_SIZES:
+        raise InvalidGraph(f"{what} has {value.size} elements, over {ops.MOST_SIZES}")
     return evaluate.constant_value(value)
 
 

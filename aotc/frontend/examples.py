@@ -1,5 +1,6 @@
 """Finds sizes and integer ranges at which a model runs, for made-up inputs and for cost models."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -61,30 +62,31 @@ def accepted_sizes(graph: Graph, groups: Sequence[Sequence[Atom]]) -> dict[Atom,
     return sizes
 
 
-def example(graph: Graph, x: Tensor) -> Example:
+def examples_for(graph: Graph) -> tuple[Example, ...]:
     """An integer input is 0 or 1, as masks are, unless its uses say more."""
-    shape, extents, values = indexing.typical(x.shape), list[int](), list[int]()
-    for node in graph.walk() if dtypes.is_integer(x.dtype) else ():
+    extents, values = defaultdict[Tensor, list[int]](list), defaultdict[Tensor, list[int]](list)
+    for node in graph.walk():
         if isinstance(node.op, prim.Gather):  # it indexes tables: it ranges over the shortest
             indexed = [n for n, item in zip(node.inputs[0].shape, node.op.index, strict=True) if item is None]
-            extents += [
-                sym.estimate(n) for n, p in zip(indexed, node.inputs[1:], strict=True) if _is_moved(p, x)
-            ]
-        elif node.op == prim.Elementwise("lt") and _is_moved(
-            node.inputs[1], x
-        ):  # it is a length: the full one
-            if isinstance(positions := node.inputs[0].op, prim.Formula):
-                ranges = [atom.args[0] for atom in sym.variables(positions.element) if atom.kind == "index"]
-                values += map(sym.estimate, ranges)
-        elif (
-            node.op == prim.Elementwise("eq") and x.size == 1 and _is_moved(node.inputs[0], x)
-        ):  # it picks a mode
-            values += filter(None, [simplify.scalar(node.inputs[1])])
-    high = min(values[0] if values else min(extents, default=2) - 1, dtypes.limits(x.dtype)[1])
-    return Example(shape, int(high), int(high)) if values else Example(shape, 0, max(high, 0))
+            for extent, positions in zip(indexed, node.inputs[1:], strict=True):
+                extents[_unmoved(positions)].append(sym.estimate(extent))
+        elif node.op == prim.Elementwise("lt") and isinstance(places := node.inputs[0].op, prim.Formula):
+            ranges = [atom.args[0] for atom in sym.variables(places.element) if atom.kind == "index"]
+            values[_unmoved(node.inputs[1])] += map(sym.estimate, ranges)  # it is a length: the full one
+        elif node.op == prim.Elementwise("eq") and (x := _unmoved(node.inputs[0])).size == 1:
+            values[x] += filter(None, [simplify.scalar(node.inputs[1])])  # it picks a mode
+
+    def example(x: Tensor) -> Example:
+        shape = indexing.typical(x.shape)
+        if not dtypes.is_integer(x.dtype):
+            return Example(shape)
+        high = min(values[x][0] if values[x] else min(extents[x], default=2) - 1, dtypes.limits(x.dtype)[1])
+        return Example(shape, int(high), int(high)) if values[x] else Example(shape, 0, max(high, 0))
+
+    return tuple(map(example, graph.inputs))
 
 
-def _is_moved(y: Tensor, x: Tensor) -> bool:
-    while isinstance(y.op, prim.View) or y.op == prim.Elementwise("cast"):
-        y = y.inputs[0]
-    return y is x
+def _unmoved(x: Tensor) -> Tensor:
+    while isinstance(x.op, prim.View) or x.op == prim.Elementwise("cast"):
+        x = x.inputs[0]
+    return x

@@ -52,9 +52,10 @@ class Source:
             return numpy_helper.to_array(
                 onnx.TensorProto(dims=shape, data_type=tensor.data_type, raw_data=bytes(data))
             )
-        except (ValueError, TypeError, KeyError, OverflowError) as problem:
+        except (ValueError, TypeError, KeyError, OverflowError):
             raise Error(
-                f'the data of tensor "{tensor.name}" does not fit its shape, {list(shape)}: {problem}'
+                f'the data of tensor "{tensor.name}" does not fit its shape and type, {dtype.name}{list(shape)}\n'
+                "  The file is damaged: download or export it again."
             ) from None
         except OSError as problem:
             raise Error(f"cannot read {problem.filename or location(tensor)}: {problem.strerror}") from None

@@ -26,9 +26,12 @@ def standard_function(node: onnx.NodeProto, opset: int, inputs: Sequence[Value])
     if schema.has_context_dependent_function:
         version = _nearest(schema.context_dependent_function_opset_versions, opset)
         types = [_type_of(x).SerializeToString() for x in inputs]
-        data = schema.get_context_dependent_function_with_opset_version(
-            version, node.SerializeToString(), types
-        )
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(
+                version, node.SerializeToString(), types
+            )
+        except (onnx.shape_inference.InferenceError, RuntimeError, ValueError, IndexError) as problem:
+            raise Unsupported(f"its inputs or attributes do not fit the operator: {problem}") from None
     else:
         data = schema.get_function_with_opset_version(_nearest(schema.function_opset_versions, opset))
     if not data:

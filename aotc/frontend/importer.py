@@ -8,16 +8,15 @@ from typing import Any
 import onnx
 
 from aotc.errors import Error
-from aotc.frontend import functions, protos, registry
+from aotc.frontend import functions, limits, protos, registry
 from aotc.frontend.arguments import Unsupported
 from aotc.frontend.files import Source
 from aotc.frontend.qdq import IntegerProducts
 from aotc.frontend.values import Continuation, Subgraph, Value
-from aotc.ir import Builder, control, ops
+from aotc.ir import Builder, Tensor, control, ops
 from aotc.ir.shapes import InvalidGraph
 
 Scope = ChainMap[str, Value]
-MAX_DEPTH = 32  # of graphs and functions inside each other
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,7 @@ class Importer:
     def _node(self, node: onnx.NodeProto, scope: Scope, then: Continuation = list) -> list[Value]:
         outer, self.builder.origin = self.builder.origin, self.origin or protos.label(node)
         origin, domain = self.builder.origin, protos.domain_of(node)
+        self.builder.spend(limits.NODE_COST)
         inputs = [_value(scope, name, origin) if name else None for name in node.input]
         try:
             if self.custom(domain, node.op_type):
@@ -69,6 +69,8 @@ class Importer:
                 function = functions.standard_function(node, self.opsets.get(domain, 1), inputs)
                 return replace(self, origin=origin)._call(function, node, inputs, then)
             return self._operator(node, inputs, scope, then)
+        except MemoryError:
+            raise Error(f"{origin}: it asks for more memory than there is") from None
         except (InvalidGraph, Unsupported) as problem:
             if self.origin:
                 raise
@@ -92,10 +94,14 @@ class Importer:
         try:
             kind = "" if self.custom(domain, node.op_type) else node.op_type
             results = self.products.result(kind, inputs, attributes, entry.define)
-        except (TypeError, ValueError, IndexError, AttributeError, ZeroDivisionError) as problem:
+        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as problem:
             # Operators assume well-formed nodes: the right inputs, and lists of the right lengths.
             raise Unsupported(f"its inputs or attributes do not fit the operator: {problem}") from problem
-        return results if isinstance(results, list) else [results]
+        outputs: list[Value] = results if isinstance(results, list) else [results]
+        for name, x in zip(node.output, outputs, strict=False):
+            if isinstance(x, Tensor):
+                limits.check_size(x, f'{self.builder.origin}: "{name}"')
+        return outputs
 
     def _call(
         self, function: onnx.FunctionProto, node: onnx.NodeProto, inputs: Sequence[Value], then: Continuation
@@ -132,10 +138,8 @@ class Importer:
         return self.calls + next(iter(node.output), "")
 
     def _deeper(self) -> "Importer":
-        if self.depth == MAX_DEPTH:
-            raise Error(
-                f"the model nests graphs and functions more than {MAX_DEPTH} deep, or a function calls itself"
-            )
+        if self.depth == limits.MAX_DEPTH:
+            raise limits.too_deep()
         return replace(self, depth=self.depth + 1)
 
 

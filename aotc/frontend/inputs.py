@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import onnx
 
-from aotc.errors import Error
+from aotc.errors import Error, unknown
 from aotc.frontend.arguments import dtype_of
 from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import Array
@@ -63,9 +63,7 @@ def input_specs(graph: onnx.GraphProto, fixed: Specialization) -> list[TensorSpe
 def _check_names(kind: str, given: Sequence[str], known: Sequence[str]) -> None:
     for name in given:
         if name not in known:
-            raise Error(
-                f'the model has no {kind} "{name}"\n  It has: {", ".join(dict.fromkeys(known)) or "none"}.'
-            )
+            raise unknown("the model", kind, name, known)
 
 
 def _spec(value: onnx.ValueInfoProto, fixed: Specialization) -> TensorSpec:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from aotc.errors import Error
-from aotc.frontend import examples, files, functions, inputs, protos, registry, values
+from aotc.frontend import examples, files, functions, inputs, limits, protos, registry, values
 from aotc.frontend.arguments import dtype_of
 from aotc.frontend.importer import Importer
 from aotc.frontend.inputs import Specialization
@@ -41,13 +41,14 @@ def import_model(
 ) -> tuple[Graph, Signature]:
     fixed = fixed or Specialization()
     source = files.read(model)
+    allowance = limits.primitives_allowed(source.model)
     check_supported(source.model, custom)
     opsets, local_functions = protos.opsets_of(source.model), functions.local_functions(source.model)
     specs = inputs.input_specs(source.model.graph, fixed)
     open_axes = _open_axes(specs, fixed)
 
     def attempt(sizes: Mapping[Atom, Atom], ties: Mapping[Atom, Dim]) -> tuple[Graph, Builder]:
-        builder = Builder()
+        builder = Builder(allowance)
         scope = _declare(builder, specs, {sizes[s]: axis for s, axis in open_axes.items()}, ties)
         for value in source.model.graph.input:
             if value.name in fixed.constants:
@@ -74,7 +75,7 @@ def import_model(
 
     declared = source.model.graph.output
     outputs = tuple(_output_spec(value, x, builder) for value, x in zip(declared, graph.outputs, strict=True))
-    made_up = tuple(examples.example(graph, x) for x in graph.inputs)
+    made_up = examples.examples_for(graph)
     return graph, Signature(tuple(specs), outputs, made_up, metadata_of(source.model))
 
 
@@ -118,6 +119,7 @@ def _declare(
         own = [s.expr if s else size for s, size in zip(sizes, spec.shape or (), strict=True)]
         shape = [sym.substitute(size, ties) for size in own if isinstance(size, int | Expr)]
         scope[spec.name] = builder.add(prim.Input(spec.name, sizes), (), dtype_of(spec.dtype), shape)
+        limits.check_size(scope[spec.name], f'input "{spec.name}"')
     for symbol, axis in open_axes.items():
         message = f"{shapes.escaped(str(axis))} has size {{}}, but the model needs at least {symbol.low}"
         shapes.require(builder, sym.is_large_enough(symbol), message, symbol.expr)

@@ -41,9 +41,15 @@ def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
 def in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     """The nodes, each after those that it uses, and otherwise as the file lists them."""
     nodes = list(nodes)
-    producers = {name: position for position, node in enumerate(nodes) for name in node.output if name}
+    producers: dict[str, int] = {}
+    for position, node in enumerate(nodes):
+        for name in filter(None, node.output):
+            if producers.setdefault(name, position) != position:
+                raise Error(
+                    f'two nodes give the value "{name}": {label(nodes[producers[name]])} and {label(node)}'
+                )
     edges = [
-        (producers[name], at) for at, node in enumerate(nodes) for name in _uses(node) if name in producers
+        (producers[name], at) for at, node in enumerate(nodes) for name in uses(node) if name in producers
     ]
     if all(source < user for source, user in edges):
         return nodes
@@ -60,11 +66,11 @@ def _subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
-def _uses(node: onnx.NodeProto) -> Iterator[str]:
+def uses(node: onnx.NodeProto) -> Iterator[str]:
     """The values that a node takes, and those that its graphs take from outside."""
     yield from node.input
     for graph in _subgraphs(node):
         own = {value.name for values in (graph.input, graph.initializer) for value in values}
         own.update(name for inner in graph.node for name in inner.output)
-        used = [*(name for inner in graph.node for name in _uses(inner)), *(v.name for v in graph.output)]
+        used = [*(name for inner in graph.node for name in uses(inner)), *(v.name for v in graph.output)]
         yield from (name for name in used if name not in own)

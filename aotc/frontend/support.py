@@ -26,6 +26,10 @@ def check_supported(model: onnx.ModelProto, custom: registry.Custom = registry.n
                 missing.setdefault(name, []).append(protos.label(node).removeprefix(f"{node.op_type} "))
 
     opsets, newest = protos.opsets_of(model), onnx.defs.onnx_opset_version()
+    if not opsets:
+        raise Error(
+            "the model names no opset\n  It was cut short, or is older than ONNX 1.0: export it again."
+        )
     if opsets.get("", newest) > newest:
         raise Error(
             f"the model uses opset {opsets['']}, and the installed onnx knows up to {newest}\n"

@@ -1,5 +1,6 @@
 """Element types: NumPy's, and those of `ml_dtypes`."""
 
+from functools import cache
 from typing import Any
 
 import ml_dtypes
@@ -13,10 +14,12 @@ BOOL, INT8, UINT8, INT32, UINT32, INT64, UINT64 = map(np.dtype, ["?", "i1", "u1"
 FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("f2", "f4", "f8"))
 
 
+@cache  # NumPy works out a type's name anew each time
 def is_float(dtype: DType) -> bool:
     return "float" in dtype.name
 
 
+@cache
 def is_integer(dtype: DType) -> bool:
     return "int" in dtype.name
 
@@ -49,6 +52,7 @@ def extremes(dtype: DType) -> tuple[Any, Any]:
     return (-np.inf, np.inf) if has_infinity else limits(dtype)
 
 
+@cache
 def arithmetic(dtype: DType) -> DType:
     """The type in which arithmetic on this one is done: floats narrower than fp32 are only stored narrow."""
     if is_float(dtype):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any, TypeAlias
 
 import networkx as nx
 
+from aotc.errors import Error
 from aotc.ir import indexing, ops
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
@@ -180,7 +182,8 @@ class Graph:
 class Builder:
     """Adds nodes to the innermost open graph, and never the same node twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, allowance: float = math.inf) -> None:
+        self.allowance = allowance  # how many more nodes may be asked for
         self.origin = ""
         self.numbers = itertools.count()
         self._scopes: list[tuple[Graph, dict[Any, Tensor]]] = [(Graph(), {})]
@@ -229,6 +232,7 @@ class Builder:
         key: Any = None,
     ) -> Tensor:
         """The node as given, without simplifying. `key` stands for `op` when looking for a twin."""
+        self.spend(1)
         key = (op if key is None else key, tuple(inputs), dtype, tuple(shape))
         for _, known in reversed(self._scopes):
             twin: Tensor | None = known.get(key)
@@ -239,6 +243,11 @@ class Builder:
         if isinstance(op, prim.Input):
             self.graph.inputs.append(node)
         return node
+
+    def spend(self, amount: int) -> None:
+        self.allowance -= amount
+        if self.allowance < 0:
+            raise Error(f"{self.origin}: the model unrolls into too many operations for its number of nodes")
 
     def symbol(self, stem: str, hint: int, signed: bool = False) -> Expr:
         """A new symbol. `stem` must be a C identifier."""

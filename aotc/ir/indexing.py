@@ -1,6 +1,7 @@
 """Shapes, and indices into them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from aotc.ir import symbolic as sym
 from aotc.ir.symbolic import Atom, Dim, Expr
@@ -11,6 +12,11 @@ Index = tuple[Dim, ...]
 
 def axes(shape: Sequence[Dim], prefix: str = "i") -> Index:
     """A variable for each axis. Primitives write their index maps in these."""
+    return _axes(tuple(shape), prefix)
+
+
+@lru_cache(maxsize=1 << 14)
+def _axes(shape: Shape, prefix: str) -> Index:
     return tuple(sym.index(f"{prefix}{axis}", extent) for axis, extent in enumerate(shape))
 
 
@@ -21,6 +27,11 @@ def binding(variables: Sequence[Dim], values: Sequence[Dim]) -> dict[Atom, Dim]:
 
 def at(expressions: Sequence[Dim], shape: Shape, index: Sequence[Dim]) -> Index:
     """Expressions in the `axes` of `shape`, at `index`."""
+    return _at(tuple(expressions), tuple(shape), tuple(index))
+
+
+@lru_cache(maxsize=1 << 16)  # a model's layers repeat their indices
+def _at(expressions: Index, shape: Shape, index: Index) -> Index:
     values = binding(axes(shape), index)
     return tuple(recombine(sym.substitute(expression, values)) for expression in expressions)
 
@@ -43,6 +54,7 @@ def unflatten(offset: Dim, shape: Sequence[Dim]) -> Index:
     return tuple(reversed(index))
 
 
+@lru_cache(maxsize=1 << 16)
 def recombine(offset: Dim) -> Dim:
     """Turns `x // n * n + x % n` back into `x`, wherever that leaves fewer divisions and no more terms."""
     for atom in sym.atoms(offset):

@@ -17,6 +17,9 @@ from aotc.ir.shapes import InvalidGraph
 from aotc.ir.symbolic import Dim, Expr
 
 Axes: TypeAlias = "int | Sequence[int] | None"
+MOST_SIZES = 1 << 16  # in a tensor that gives sizes or axes
+_ON_BITS = ("and", "or", "xor", "not", "shl", "shr")
+_ON_BOOLEANS = ("and", "or", "xor", "not", "lt", "le", "eq", "add", "mul", "max", "min", "where", "copy")
 _SHARED_BYTES = 1024  # constants up to this size are merged when equal
 
 
@@ -76,6 +79,8 @@ def to_dims(x: Tensor, signed: bool = True, hint: int = 64) -> list[Dim]:
     """
     if not isinstance(count := x.size, int):
         raise InvalidGraph(f"a tensor that gives sizes or axes must have a fixed shape, not {list(x.shape)}")
+    if count > MOST_SIZES:
+        raise InvalidGraph(f"a tensor that gives sizes or axes has {count} elements, over {MOST_SIZES}")
     x = x.astype(INT64)
     if count == 0:
         return []
@@ -342,6 +347,8 @@ def apply(function: str, *operands: Operand) -> Tensor:
     _same_type(function, tensors[-len(values) :])
     if function == "where" and tensors[0].dtype != BOOL:
         raise InvalidGraph(f"a condition must be bool, not {tensors[0].dtype.name}")
+    if (function in _ON_BITS and dtypes.is_float(dtype)) or (dtype == BOOL and function not in _ON_BOOLEANS):
+        raise InvalidGraph(f'"{function}" does not take {dtype.name}')
     tensors = broadcast(*tensors)
     return emit(
         prim.Elementwise(function),
@@ -479,6 +486,6 @@ def replaced(items: Sequence[Dim], axis: int, item: Dim) -> tuple[Dim, ...]:
 
 
 def _same_type(what: str, tensors: Sequence[Tensor]) -> None:
-    names = dict.fromkeys(x.dtype.name for x in tensors)
-    if len(names) > 1:
+    if any(x.dtype != tensors[0].dtype for x in tensors):
+        names = dict.fromkeys(x.dtype.name for x in tensors)
         raise InvalidGraph(f"the operands of {what} must have one type, but are {' and '.join(names)}")

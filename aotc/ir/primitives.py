@@ -6,7 +6,7 @@ Index maps are written in `indexing.axes` of the node's own shape, unless they s
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from aotc.ir.dtypes import Array
@@ -25,7 +25,7 @@ Combiner = Literal["add", "mul", "max", "min"]
 class Primitive:
     def dims(self) -> Iterator[Expr]:
         """Every symbolic integer among the attributes."""
-        pending: list[Any] = [getattr(self, field.name) for field in fields(self)]
+        pending: list[Any] = list(vars(self).values())
         for item in pending:
             if isinstance(item, Expr):
                 yield item

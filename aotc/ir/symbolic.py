@@ -254,6 +254,7 @@ def variables(value: Dim) -> frozenset[Atom]:
     return value.variables if isinstance(value, Expr) else frozenset()
 
 
+@_remember
 def symbols(value: Dim) -> frozenset[Atom]:
     """The variables that the host program binds: all but the indices."""
     return frozenset(atom for atom in variables(value) if atom.kind != "index")

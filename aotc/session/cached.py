@@ -14,7 +14,7 @@ import aotc
 from aotc.bundle.call import Array
 from aotc.bundle.loader import Model, load
 from aotc.bundle.manifest import Manifest
-from aotc.cache import cache_dir, digest
+from aotc.cache import cache_dir, digest, touch, trim
 from aotc.errors import Error
 from aotc.frontend import files
 from aotc.targets import catalog, toolchain
@@ -62,6 +62,8 @@ class CachedModel:
                     constants=constants,
                     shapes=shapes,
                 )
+                trim()
+            touch(folder)
             return load(folder, **loading)
 
     def _unchanged(self) -> Path | onnx.ModelProto:

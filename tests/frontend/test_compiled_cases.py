@@ -10,10 +10,15 @@ from tests.frontend import node_cases
 
 ON_CPU = partial(backend.run_model, threads=2)
 ON_GPU = partial(backend.run_model, target="gfx1031", emulate=True)
+CASES = node_cases.parameters(
+    {
+        "test_geglu_tanh_expanded": "1 + tanh cancels, so that tanh would have to be right to one ulp, not three"
+    }
+)
 
 
 def sample(seed, count):
-    return random.Random(seed).sample([case for case in node_cases.parameters() if not case.marks], count)
+    return random.Random(seed).sample([case for case in CASES if not case.marks], count)
 
 
 @pytest.mark.parametrize("case", sample(0, 40))
@@ -27,12 +32,12 @@ def test_sample_on_gpu(case):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", node_cases.parameters())
+@pytest.mark.parametrize("case", CASES)
 def test_every_case_on_cpu(case):
     node_cases.check(case, ON_CPU)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", node_cases.parameters())
+@pytest.mark.parametrize("case", CASES)
 def test_every_case_on_gpu(case):
     node_cases.check(case, ON_GPU)

@@ -93,7 +93,8 @@ def split(
 ) -> list[Tensor]:
     if split is not None and (lengths := dims(split)):
         return pieces(x, axis, lengths)
-    total, count = x.shape[ops.normalize_axis(axis, x.rank)], num_outputs or node.output_count
+    total, count = x.shape[ops.normalize_axis(axis, x.rank)], node.output_count
+    one_of("num_outputs", num_outputs or count, [count])
     each = sym.ceildiv(total, count)
     return pieces(x, axis, [*[each] * (count - 1), total - each * (count - 1) if num_outputs else each])
 
