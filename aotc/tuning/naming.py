@@ -4,6 +4,8 @@ import json
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from aotc.cache import digest
 from aotc.ir import Tensor, indexing
 from aotc.ir import primitives as prim
@@ -57,6 +59,8 @@ def fingerprint(description: dict[str, Any] | None) -> str:
 def _plain(value: Any) -> Any:
     if value is None or isinstance(value, int | float | str):
         return value
+    if isinstance(value, np.ndarray):
+        return f"{'x'.join(map(str, value.shape))} {digest([str(value.tolist())])[:8]}"
     text = str(value)
     return text if len(text) <= 40 else digest([text])[:12]
 

@@ -59,13 +59,11 @@ def probe(request: Request) -> Outcome:
     inputs = made_up_inputs(first.manifest.signature)
     inputs.update({name: x for name, x in method.inputs.items() if name in inputs})
     try:
-        start = time.perf_counter()
         outputs, estimates = _emulate(first, inputs) if device.emulate else (first.run(None, inputs), None)
-        once = time.perf_counter() - start
         wrong = [difference(y, outputs[0], method.check) for y in outputs] if method.check else []
         if estimates is not None:
             return Outcome(name, steps=[estimates[None]], totals=[estimates.sum(keepdims=True)], wrong=wrong)
-        steps, totals = _take_turns(models, inputs, method.seconds, once, wants_totals=not method.check)
+        steps, totals = _take_turns(models, inputs, method.seconds, wants_totals=not method.check)
     except Error as problem:
         return Outcome(name, str(problem))
     return Outcome(name, steps=steps, totals=totals, wrong=wrong)
@@ -87,10 +85,11 @@ def _emulate(model: Model, inputs: Mapping[str, Array]) -> tuple[list[Array], Ar
 
 
 def _take_turns(
-    models: Sequence[Model], inputs: Mapping[str, Array], seconds: float, once: float, wants_totals: bool
+    models: Sequence[Model], inputs: Mapping[str, Array], seconds: float, wants_totals: bool
 ) -> tuple[list[Array], list[Array]]:
     """In rounds, so that a change in the machine's speed reaches all alike."""
     steps, totals = [list[Any]() for _ in models], [list[float]() for _ in models]
+    once = _timed(models[0], inputs)
     repeats = max(min(int(seconds / (len(models) * _ROUNDS[-1] * once)), 50), 1)
     if seconds > len(models) * _ROUNDS[0] * _RUNS_A_TURN * once:
         repeats = max(repeats, _RUNS_A_TURN - 1)
