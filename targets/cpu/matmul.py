@@ -7,6 +7,7 @@ from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import FLOAT32
 from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
+from aotc.targets.cpu.codes import coded_panels
 from aotc.targets.cpu.matmul_schedules import MatmulSchedule
 from aotc.targets.cpu.scaling import scale_weights
 from aotc.targets.cpu.scratch import Scratch
@@ -39,6 +40,7 @@ class Gemm:
         is_scaled = tile.paired or tile.dtype != p.dtype
         self.scaled = scale_weights(p, tile) if is_scaled else None
         self.padded_depth = sym.ceildiv(p.depth, tile.depth_unit) * tile.depth_unit
+        self.panel_elements = sym.floordiv(self.padded_depth, tile.pack) * tile.row_elements
         # Rows in scratch are an odd number of cache lines apart, so that they do not compete for its sets.
         line = 64 // tile.left.itemsize
         self.left_stride = (sym.ceildiv(self.padded_depth, 2 * line) * 2 + 1) * line
@@ -77,6 +79,8 @@ class Gemm:
     def weights(self) -> Weight | None:
         if self.scaled:
             return self.scaled.panels
+        if self.tile.coding:
+            return coded_panels(self.product, self.tile)
         layout = (self.tile.columns, self.tile.pack, self.tile.stored)
         return self.product.packed_weights(layout, self.tile.panels) if self.product.has_weights else None
 
@@ -87,7 +91,8 @@ class Gemm:
         if not isinstance(self.length, int):
             return 1, steps
         if self.length > steps:
-            return 1, _even_share(-(-self.length // 16), steps // 16) * 16
+            unit = self.tile.step**2  # keeps the pieces aligned, and whole rounds of the loop
+            return 1, _even_share(-(-self.length // unit), max(steps // unit, 1)) * unit
         return _even_share(taps, steps // self.length), self.length
 
     @cached_property

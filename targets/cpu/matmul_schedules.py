@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import FLOAT16, FLOAT32, INT32
 from aotc.targets.catalog import Cpu
-from aotc.targets.cpu import scaling
+from aotc.targets.cpu import codes, scaling
 from aotc.targets.cpu.tiles import (
     BFLOAT16,
     INT16,
     Tile,
     choose_tile,
+    coded_tiles,
     paired_tiles,
     spread_tiles,
     tiles_for,
@@ -56,7 +57,8 @@ def schedules(cpu: Cpu, p: Product) -> list[MatmulSchedule]:
 
 
 def _blocked(p: Product, tile: Tile) -> MatmulSchedule:
-    if p.has_weights and sym.estimate(p.depth * p.columns) * tile.stored.itemsize <= _CACHED_WEIGHT_BYTES:
+    nbytes = sym.estimate(p.depth * p.columns) * tile.row_bytes // (tile.columns * tile.pack)
+    if (p.has_weights or tile.coding) and nbytes <= _CACHED_WEIGHT_BYTES:
         # The weights stay in cache, so short blocks cost nothing, and go through the output in order.
         strip = _strip_panels(p, tile, _SHORT_BLOCK_COLUMNS)
         return MatmulSchedule(tile, 0, _SHORT_BLOCK_ROWS, _SHORT_BLOCK_ROWS, _PIECE_BYTES, strip)
@@ -65,6 +67,8 @@ def _blocked(p: Product, tile: Tile) -> MatmulSchedule:
 
 
 def _tiles(cpu: Cpu, p: Product) -> list[Tile]:
+    if p.dtype == FLOAT32 and (coding := codes.coding_of(p)):
+        return coded_tiles(cpu, coding)
     if p.dtype != FLOAT32 or not p.has_weights:
         return tiles_for(cpu, p.a.dtype, p.b.dtype if p.b.dtype.itemsize == 1 else p.dtype, p.dtype)
     narrow = (

@@ -25,6 +25,20 @@ _MOST_ROWS = 8  # each row takes a pointer register
 
 
 @dataclass(frozen=True)
+class Coding:
+    """A weight is `(code + offset) * scale`, with one scale and offset for a block of a column."""
+
+    bits: int
+    block: int
+    has_offsets: bool
+
+    @property
+    def words(self) -> int:
+        """Of 32 bits, in one block of a column."""
+        return 1 + self.has_offsets + self.block * self.bits // 32
+
+
+@dataclass(frozen=True)
 class Tile:
     rows: int
     vectors: int
@@ -39,6 +53,7 @@ class Tile:
     paired: int = 0
     # How many lanes share a column, each with a k of its own, so that few columns still fill the vectors.
     spread: int = 1
+    coding: Coding | None = None  # of the panel, which then takes a block in each step
 
     @property
     def columns(self) -> int:
@@ -47,7 +62,7 @@ class Tile:
     @property
     def pack(self) -> int:
         """How many of the left operand's elements one step takes."""
-        return self.dtype.itemsize // self.left.itemsize * self.spread
+        return self.coding.block if self.coding else self.dtype.itemsize // self.left.itemsize * self.spread
 
     @property
     def depth_unit(self) -> int:
@@ -67,9 +82,13 @@ class Tile:
         return scalars.storage_type(self.stored)
 
     @property
-    def row_bytes(self) -> int:
+    def row_elements(self) -> int:
         """Of a panel, for one step of the tile."""
-        return self.columns * self.pack * self.stored.itemsize
+        return self.columns * (self.coding.words if self.coding else self.pack)
+
+    @property
+    def row_bytes(self) -> int:
+        return self.row_elements * self.stored.itemsize
 
     @property
     def prefetches(self) -> int:
@@ -118,6 +137,13 @@ def spread_tiles(cpu: Cpu, run: Dim) -> list[Tile]:
     plain = tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32)
     spreads = [n for n in (2, 4, 8, 16) if n <= plain[0].lanes and sym.mod(run, n) == 0]
     return [replace(tile, spread=spread) for spread in spreads for tile in plain]
+
+
+def coded_tiles(cpu: Cpu, coding: Coding) -> list[Tile]:
+    """Each vector also needs a register for its codes, and decoding takes a few."""
+    kind = replace(_kind_of_tile(cpu, FLOAT32, FLOAT32, FLOAT32), stored=INT32, step=1, coding=coding)
+    rows = {vectors: (cpu.vector_registers - 2 * vectors - 4) // vectors for vectors in (1, 2, 3, 4)}
+    return [replace(kind, rows=min(n, _MOST_ROWS), vectors=vectors) for vectors, n in rows.items() if n >= 4]
 
 
 def paired_tiles(cpu: Cpu) -> list[Tile]:

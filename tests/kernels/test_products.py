@@ -66,3 +66,26 @@ def test_attention_with_a_mask_and_grouped_heads(compiled, target):
     mask[0, 0], mask[0, 1], mask[0, 2, :5] = -np.inf, np.finfo(np.float32).min, -np.inf
     model.check(noise(1, 3, 40), noise(1, 9, 20), noise(1, 9, 20, seed=1), mask)
     assert target == "gfx1031" or model.kinds == ["attention"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "block", "has_zeros"), [(-8, 7, 32, False), (0, 15, 16, True), (0, 255, 200, True)]
+)
+def test_weights_stored_as_codes(compiled, target, low, high, block, has_zeros):
+    random = np.random.default_rng(0)
+    blocks = -(-200 // block)
+
+    def product(x):
+        def spread(values):
+            return ops.view(ops.constant(x.builder, values), (500, 200), lambda n, k: (n, k // block))
+
+        codes = ops.constant(
+            x.builder, random.integers(low, high, (500, 200), endpoint=True).astype("i1" if low else "u1")
+        )
+        zeros = spread(random.integers(low, high, (500, blocks)).astype(np.float32)) if has_zeros else 0
+        return x @ ((codes.astype(x.dtype) - zeros) * spread(noise(500, blocks))).transpose(1, 0)
+
+    model = compiled(product, ["m", 200])
+    for rows in (1, 2, 31):
+        model.check(m=rows)
+    assert sum(make().nbytes for make in model.program.weights) < 500 * 200 * 3
