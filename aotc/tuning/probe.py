@@ -17,9 +17,8 @@ from aotc.bundle.loader import Model, load
 from aotc.errors import Error
 from aotc.tuning.jobs import Check, NoDevice, Outcome, Request
 
-_ROUNDS = range(3, 16)
-_RUNS_A_TURN = 4  # if time allows; the first only fills the caches
-_SPIN_SECONDS = 0.004  # after which another model's threads sleep
+_ROUNDS = range(3, 26)
+_SPIN_SECONDS = 0.002  # after which another model's threads sleep
 _MOST_ROUNDED = 1e-3  # of an integer output's elements
 
 
@@ -90,9 +89,7 @@ def _take_turns(
     """In rounds, so that a change in the machine's speed reaches all alike."""
     steps, totals = [list[Any]() for _ in models], [list[float]() for _ in models]
     once = _timed(models[0], inputs)
-    repeats = max(min(int(seconds / (len(models) * _ROUNDS[-1] * once)), 50), 1)
-    if seconds > len(models) * _ROUNDS[0] * _RUNS_A_TURN * once:
-        repeats = max(repeats, _RUNS_A_TURN - 1)
+    repeats = max(min(int(seconds / (len(models) * _ROUNDS[-1] * once * (1 + wants_totals))), 50), 1)
     deadline, order = time.perf_counter() + seconds, list(enumerate(models))
     while len(steps[0]) < _ROUNDS[0] or (len(steps[0]) < _ROUNDS[-1] and time.perf_counter() < deadline):
         for position, model in order:

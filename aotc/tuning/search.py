@@ -19,13 +19,13 @@ from aotc.tuning.measuring import Job, measure, release
 from aotc.tuning.naming import fingerprint
 from aotc.tuning.plans import Plan, Task
 from aotc.tuning.records import EMULATOR, Record, Records
-from aotc.tuning.trials import check_for, write_trial
+from aotc.tuning.trials import CACHE_BYTES, check_for, write_trial
 from aotc.tuning.workers import Workers, outcome_of
 
 LEAST_GAIN = 0.02  # any less is not told from noise
 _BATCH = 6  # new schedules in a trial
 _TIMING_SECONDS = 0.15
-_BALLAST_BYTES = (1 << 18, 48 << 20)  # the least wakes the threads, and the most exceeds a processor's caches
+_BALLAST_BYTES = (1 << 18, CACHE_BYTES)  # the least is there to wake the threads
 _HANG_SECONDS, _HANG_FACTOR = 10, 300  # a trial's limit: these seconds, and so many of the default's runs
 _GRACE_SECONDS = 30  # past the deadline, after which the workers are taken to be gone
 _EMULATED_FLOPS = 5e7  # a second, at the worst

@@ -1,24 +1,27 @@
 """A program that runs one group under several schedules, each much as it would run inside its model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import onnx
 
 from aotc.ir import Builder, Tensor, dtypes, indexing, ops
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
-from aotc.ir.dtypes import BOOL, FLOAT64, INT64, DType
+from aotc.ir.dtypes import BOOL, FLOAT64, INT64, Array, DType
 from aotc.ir.symbolic import Expr
 from aotc.passes.groups import Group
 from aotc.passes.outputs import copy_of
 from aotc.signature import Example, Signature, TensorSpec
 from aotc.targets.backend import Sources, write_sources
-from aotc.targets.kernel import Argument, Launch, Workspace
+from aotc.targets.kernel import Argument, Launch, Weight, Workspace
 from aotc.tuning.jobs import Check
 from aotc.tuning.plans import Plan
 
+CACHE_BYTES = 48 << 20  # more than the caches of most processors hold
 _ROWS = 64  # of the ballast, so that all threads read some
 
 
@@ -56,8 +59,8 @@ def write_trial(plan: Plan, group: Group, schedules: Sequence[Any], ballast_byte
         launches[step] = _rebound(lowered[kind][1], lowered[kind][0], reading, step.output)
         return step.output
 
-    outputs = []
-    for schedule in schedules:
+    outputs, packers = [], dict[Weight, Callable[[], Array]]()
+    for turn, schedule in enumerate(schedules):
         inputs = given
         if ballast:
             add(Tensor(builder, ballast.op, ballast.inputs, INT64, ballast.shape), reading=ballast.inputs)
@@ -67,6 +70,7 @@ def write_trial(plan: Plan, group: Group, schedules: Sequence[Any], ballast_byte
         add(*spoiled.inputs, spoiled, result, reading=())
         _, spoiling = launches.popitem()
         own = _rebound(plan.launches(group, schedule), group, inputs, result)
+        own = [_with_own_weights(launch, turn, packers) for launch in own] if ballast else own
         launches[Group((result,), tuple(inputs))] = spoiling + own
         end = sum(map(len, launches.values()))
         spans.append(slice(end - len(own), end))
@@ -103,6 +107,20 @@ def _example(group: Group, x: Tensor) -> Example:
         return Example(shape, 0, 0)
     is_data = dtypes.is_integer(x.dtype) and x.dtype.itemsize == 1
     return Example(shape, *dtypes.limits(x.dtype)) if is_data else Example(shape)
+
+
+def _with_own_weights(launch: Launch, turn: int, packers: dict[Weight, Callable[[], Array]]) -> Launch:
+    """Weights that several schedules shared would stay in cache, and flatter them."""
+
+    def marked(weight: Weight) -> Array:
+        data = np.ascontiguousarray(packers[weight]()).reshape(-1).view(np.uint8)
+        # A bundle stores equal contents once.
+        return np.append(data, np.uint8(turn)) if data.nbytes < CACHE_BYTES else data
+
+    weights = [x for x in launch.arguments if isinstance(x, Weight)]
+    packers.update({x: cache(x.make) for x in weights if x not in packers})
+    own = (Weight((x, turn), partial(marked, x)) if isinstance(x, Weight) else x for x in launch.arguments)
+    return replace(launch, arguments=tuple(own))
 
 
 def _rebound(

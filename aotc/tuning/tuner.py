@@ -23,7 +23,7 @@ from aotc.tuning.search import Search, paired
 from aotc.tuning.whole_model import Picks, RunFailed, WholeModel, confirm, play_off
 from aotc.tuning.workers import open_workers
 
-_CONFIRMING_SHARE = 0.03  # of the budget, for timing in each of the model's runs after the search
+_CONFIRMING_SHARE = 0.05  # of the budget, for timing in each of the model's runs after the search
 _PLAY_OFF_SHARE = 0.3  # the most that all of those may take, if there is to be a play-off
 _LEAST_SEARCH_SHARE = 0.25  # however long the model takes to link, or no search would ever advance
 _GPU_FLOPS, _GPU_BYTES, _GPU_LAUNCH = 1e13, 3e11, 3e-6  # only to rank kernels that are not yet emulated
