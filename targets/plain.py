@@ -25,9 +25,13 @@ def lower(group: Group, each_task: EachTask, pointwise: Callable[[Group], list[L
     [node] = group.anchors
     if isinstance(node.op, prim.Scatter):
         return [*_copy_first_operand(group, pointwise), _scatter(group, node.op, each_task)]
-    rows, length = sym.product(node.shape[:-1]), node.shape[-1]
+    rows, length = sym.product(node.shape[:-1]), node.inputs[0].shape[-1]
     row = indexing.unflatten(sym.index("task", rows), node.shape[:-1])
-    template, cost = ("scan", length * 4) if isinstance(node.op, prim.Scan) else ("sort", length * 100)
+    template, cost = (
+        ("scan", length * 4)
+        if isinstance(node.op, prim.Scan)
+        else ("sort", length * 4 + node.shape[-1] * 100)
+    )
     return [
         each_task(f"templates/{template}.c.j2", Printer(group), rows, cost, node=node, row=row, length=length)
     ]

@@ -54,7 +54,7 @@ class Source:
             )
         except (ValueError, TypeError, KeyError, OverflowError):
             raise Error(
-                f'the data of tensor "{tensor.name}" does not fit its shape and type, {dtype.name}{list(shape)}\n'
+                f'the data of tensor "{tensor.name}" does not fit its shape, {list(shape)} of {dtype}\n'
                 "  The file is damaged: download or export it again."
             ) from None
         except OSError as problem:

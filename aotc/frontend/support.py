@@ -7,10 +7,14 @@ import onnx
 from aotc.errors import Error
 from aotc.frontend import functions, operators, protos, registry  # noqa: F401 (registers the operators)
 
+_STRING = onnx.TensorProto.STRING
+
 
 def check_supported(model: onnx.ModelProto, custom: registry.Custom = registry.no_custom) -> None:
     local, visited = functions.local_functions(model), set()
     missing: dict[str, list[str]] = {}
+    texts = {x.name for x in model.graph.input if x.type.tensor_type.elem_type == _STRING}
+    texts |= {x.name for x in model.graph.initializer if x.data_type == _STRING}
 
     def visit(nodes: Iterable[onnx.NodeProto], opsets: Mapping[str, int]) -> None:
         for node in protos.all_nodes(nodes):
@@ -23,6 +27,9 @@ def check_supported(model: onnx.ModelProto, custom: registry.Custom = registry.n
                     visit(local[key].node, {**opsets, **protos.opsets_of(local[key])})
             elif not _is_defined(domain, node.op_type, opsets.get(domain, 1)):
                 name = f"{domain}.{node.op_type}" if domain else node.op_type
+                missing.setdefault(name, []).append(protos.label(node).removeprefix(f"{node.op_type} "))
+            elif not texts.isdisjoint(node.input) or any(map(_makes_text, node.attribute)):
+                name = f"{node.op_type} on strings"
                 missing.setdefault(name, []).append(protos.label(node).removeprefix(f"{node.op_type} "))
 
     opsets, newest = protos.opsets_of(model), onnx.defs.onnx_opset_version()
@@ -43,6 +50,12 @@ def check_supported(model: onnx.ModelProto, custom: registry.Custom = registry.n
         ]
         remedy = "  Export the model without them (see docs/operators.md), or define them with --ops FILE.py."
         raise Error("\n".join(["the model has unsupported operators", *rows, remedy]))
+
+
+def _makes_text(attribute: onnx.AttributeProto) -> bool:
+    """A Cast to strings, or a Constant of them."""
+    casts = (attribute.name, attribute.i) == ("to", _STRING)
+    return casts or attribute.t.data_type == _STRING or attribute.name.startswith("value_string")
 
 
 def _is_defined(domain: str, name: str, opset: int) -> bool:

@@ -92,9 +92,10 @@ def _compute(
         case prim.Scan(combiner):
             return _COMBINERS[combiner].accumulate(x, -1, x.dtype)
         case prim.Sort(descending=False):
-            return np.argsort(x, kind="stable")
+            return np.argsort(x, kind="stable")[..., : _sizes(shape, symbols)[-1]]
         case prim.Sort(descending=True):
-            return x.shape[-1] - 1 - np.argsort(x[..., ::-1], kind="stable")[..., ::-1]
+            backwards = np.argsort(x[..., ::-1], kind="stable")[..., ::-1]
+            return x.shape[-1] - 1 - backwards[..., : _sizes(shape, symbols)[-1]]
     raise TypeError(f"{op} gives no tensor")
 
 

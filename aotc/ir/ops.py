@@ -459,9 +459,11 @@ def scan(combiner: prim.Combiner, x: Tensor, axis: int) -> Tensor:
     return moveaxis(emit(prim.Scan(combiner), [x], x.dtype, x.shape), -1, axis)
 
 
-def argsort(x: Tensor, axis: int, descending: bool = False) -> Tensor:
+def argsort(x: Tensor, axis: int, descending: bool = False, count: Dim | None = None) -> Tensor:
+    """With `count`, which the caller knows to be in range, only that many of the first."""
     x = moveaxis(x, axis, -1)
-    return moveaxis(emit(prim.Sort(descending), [x], INT64, x.shape), -1, axis)
+    shape = x.shape if count is None else replaced(x.shape, -1, count)
+    return moveaxis(emit(prim.Sort(descending), [x], INT64, shape), -1, axis)
 
 
 # Axes.

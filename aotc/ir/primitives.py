@@ -156,7 +156,10 @@ class Scan(Primitive):
 
 @dataclass(frozen=True)
 class Sort(Primitive):
-    """The positions that sort the last axis. Equal values keep their order, and NaN is the greatest."""
+    """The positions that sort the last axis; only the first of them, if the node's last axis is shorter.
+
+    Equal values keep their order, and NaN is the greatest.
+    """
 
     descending: bool = False
 

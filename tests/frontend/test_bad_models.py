@@ -61,7 +61,7 @@ def test_a_file_cut_anywhere_is_refused():
         ("y = MatMul(x, x)", "the inner sizes of the matrices differ: 3 against 2"),
         ("y = Softmax <axis = 2> (x)", "axis 2 is out of range"),
         ("y = Relu <slope = 2> (x)", "slope"),
-        ("y = Cast <to = 8> (x)", "string tensors are not supported"),
+        ("s = Cast <to = 8> (x)  y = StringSplit(s)", 'Cast on strings: node "s"\n  StringSplit: node "y"'),
         ("a = local.One(x)  b = StringSplit(a)  y = local.One(b)", 'local.One: node "a", "y"\n  StringSplit'),
         ("y, z = Split <num_outputs = 2000000000> (x)", "num_outputs is 2000000000"),
         (

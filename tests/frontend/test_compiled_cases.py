@@ -11,9 +11,7 @@ from tests.frontend import node_cases
 ON_CPU = partial(backend.run_model, threads=2)
 ON_GPU = partial(backend.run_model, target="gfx1031", emulate=True)
 CASES = node_cases.parameters(
-    {
-        "test_geglu_tanh_expanded": "1 + tanh cancels, so that tanh would have to be right to one ulp, not three"
-    }
+    {"test_geglu_tanh_expanded": "1 + tanh cancels, so tanh would have to be right to one ulp, not three"}
 )
 
 

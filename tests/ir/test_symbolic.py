@@ -115,7 +115,7 @@ def test_slices_of_an_open_axis_are_pythons():
                 first, length = shapes.sliced(N, start, stop, step)
                 for size in range(7):
                     at = {N.atom: size}
-                    # Going backwards, ONNX moves a start that is before the axis to 0, where Python gives nothing.
+                    # Backwards from before the axis, ONNX starts at 0 and Python gives nothing.
                     begin = 0 if step < 0 and start is not None and start < -size else start
                     positions = [
                         sym.substitute(first, at) + step * i for i in range(sym.substitute(length, at))

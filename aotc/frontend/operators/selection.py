@@ -12,7 +12,7 @@ from aotc.ir.symbolic import Dim
 def top_k(x: Tensor, k: Tensor | int, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> list[Tensor]:
     count, size = dim(k), x.shape[ops.normalize_axis(axis, x.rank)]
     shapes.require(x.builder, sym.within(count, size + 1), "cannot take {} of {} elements", count, size)
-    positions = ops.narrow(ops.argsort(x, axis, descending=bool(largest)), axis, 0, count)
+    positions = ops.argsort(x, axis, bool(largest), count)
     return [ops.take_along(x, positions, axis), positions]
 
 
