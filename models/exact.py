@@ -1,0 +1,124 @@
+"""python -m models.exact: how far aotc and onnxruntime each are from a model's result in float64."""
+
+import argparse
+import math
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+from rich.console import Console
+from rich.table import Table
+
+import aotc
+from aotc.bundle.distance import l2_norm, relative_error, same_special_values
+from aotc.compare import reference
+from aotc.errors import Error
+from aotc.frontend import import_model
+from aotc.ir import Tensor, dtypes, evaluate
+from aotc.ir import primitives as prim
+from aotc.ir.dtypes import FLOAT64, Array
+from models import zoo
+from models.inputs import Feeds
+from models.table import MODELS
+
+FULL_FLOOR, PEER_FACTOR, HALF_BOUND = 1e-5, 4, 1e-2
+# Rounding Piper's weights to 16 bits alone moves it by 3.6e-2.
+EXEMPT_AT_HALF = ("piper_ljspeech_medium",)
+
+
+class WideInterpreter(evaluate._Interpreter):
+    """Computes in float64 whatever follows from float inputs or from weights. Floats that follow from shapes
+    and positions keep their type, since the model's meaning depends on how Resize's coordinates round."""
+
+    def _step(self, node: Tensor, inputs: list[Any]) -> Any:
+        if isinstance(node.op, prim.Result | prim.Control | prim.Guard | prim.Read) or not inputs:
+            return super()._step(node, inputs)
+        if node.op == prim.Elementwise("bitcast"):
+            return super()._step(node, [inputs[0].astype(node.inputs[0].dtype)])
+        starts = isinstance(node.op, prim.MatMul | prim.Conv | prim.Gather)
+        if not (starts or any(x.dtype == FLOAT64 for x in inputs)):
+            return super()._step(node, inputs)
+        is_wide = dtypes.is_float(node.dtype) and node.dtype.itemsize > 1
+        dtype = FLOAT64 if is_wide else node.dtype
+        return evaluate.primitive(node.op, [_widened(x) for x in inputs], dtype, node.shape, self.symbols)
+
+
+def in_float64(model: Path | onnx.ModelProto, feeds: Feeds) -> list[Array]:
+    graph, signature = import_model(model)
+    return WideInterpreter().run(graph, [_widened(feeds[spec.name]) for spec in signature.inputs])
+
+
+def distance(actual: Array, expected: Array) -> float:
+    """The relative L2 error, or infinity if the shapes, NaNs or infinities differ."""
+    is_alike = actual.shape == expected.shape and same_special_values(actual, expected)
+    return relative_error(actual, expected, l2_norm) if is_alike else math.inf
+
+
+def _widened(x: Array) -> Array:
+    return x.astype(FLOAT64, copy=False) if dtypes.is_float(x.dtype) else x
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Of the output that is nearest to its bound."""
+
+    ours: float
+    theirs: float
+
+    @property
+    def bound(self) -> float:
+        return max(FULL_FLOOR, PEER_FACTOR * self.theirs)
+
+    @property
+    def holds(self) -> bool:
+        return self.ours <= self.bound < math.inf
+
+
+def measure(name: str, target: str, with_half: bool) -> tuple[Accuracy, float | None]:
+    """The accuracy at full precision, and how far half precision is from full."""
+    path, feeds = zoo.fetch(name)[0], zoo.feeds(name)
+
+    def by_aotc(precision: str) -> list[Array]:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            bundle = aotc.build(path, Path(folder, name), target=target, precision=precision)
+            return aotc.load(bundle).run(None, feeds)
+
+    full, peer = by_aotc("full"), reference.run(reference.session(path, threads=1), feeds).values()
+    outputs = zip(full, peer, in_float64(path, feeds), strict=True)
+    each = [Accuracy(distance(ours, exact), distance(theirs, exact)) for ours, theirs, exact in outputs]
+    worst = max(each, key=lambda output: (not output.holds, output.ours / output.bound))
+    return worst, max(map(distance, by_aotc("half"), full)) if with_half else None
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m models.exact", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")
+    parser.add_argument("--target", default="cpu", help="default: cpu")
+    parser.add_argument(
+        "--precision", choices=("full", "half"), default="full", help="half: also compare that with full"
+    )
+    options = parser.parse_args(arguments)
+    with_half, failures = options.precision == "half", 0
+    table = Table("model", "aotc", "onnxruntime", "bound", *["half"] * with_half, "verdict", box=None)
+    for name in options.names or MODELS:
+        print(name, file=sys.stderr)
+        try:
+            full, half = measure(name, options.target, with_half)
+        except Error as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 2
+        is_half_near = half is None or half <= HALF_BOUND or name in EXEMPT_AT_HALF
+        failed = ["full"] * (not full.holds) + ["half"] * (not is_half_near)
+        figures = [f"{x:.1e}" for x in (full.ours, full.theirs, full.bound, half) if x is not None]
+        table.add_row(name, *figures, f"fails at {' and '.join(failed)}" if failed else "ok")
+        failures += len(failed)
+    Console().print(table)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,162 @@
+"""Every output column of each unusual model, against float64."""
+
+import dataclasses
+import re
+from functools import cache
+
+import numpy as np
+import onnx
+import pytest
+
+import aotc
+from aotc.targets import catalog
+from models.exact import FULL_FLOOR, HALF_BOUND, PEER_FACTOR, distance, in_float64
+from tests.onnx_text import by_onnxruntime, parse
+from tests.precision.unusual import CONVOLUTIONS, PRODUCTS
+
+CASES = PRODUCTS | CONVOLUTIONS
+# What the generated source says where each fast algorithm is used.
+MARKS = {"paired": r", paired \*/", "integers": r"quantize_row\(left", "winograd": r"/\* F\(\d+ x \d+, "}
+SANE_COLUMN = 5e-2
+# Their sums cancel to a thousandth of their terms, so any rounding of the operands to 16 bits drowns them.
+BEYOND_16_BITS = ("large_offset_that_the_weights_cancel", "twin_features_that_are_subtracted", "partial_dft")
+# The cases that are outside the bound today. docs/testing.md has their figures.
+MISSES = {
+    "full": {
+        **dict.fromkeys(
+            [
+                "loud_features_that_some_columns_barely_hear",
+                "large_offset_that_the_weights_cancel",
+                "twin_features_that_are_subtracted",
+                "partial_dft",
+                "sharp_softmax",
+                "exponential",
+            ],
+            "paired products round several times as much as a plain sum",
+        ),
+        **dict.fromkeys(
+            [
+                "twin_features_that_are_subtracted_2d",
+                "twin_features_that_are_subtracted_1d",
+                "edge_filters_on_a_smooth_image_1d",
+                "exponential_2d",
+                "exponential_1d",
+            ],
+            "Winograd's transforms round several times as much as a plain sum",
+        ),
+        **dict.fromkeys(
+            [
+                "one_loud_pixel_on_the_border_1d",
+                "loud_channel_that_only_the_border_has_2d",
+                "loud_channel_that_only_the_border_has_1d",
+            ],
+            "a patch spreads the rounding of values that an output's filter ignores",
+        ),
+    },
+    "half": dict.fromkeys(
+        ["timestamp_with_small_weights", "two_blocks_of_weights", "near_overflow"],
+        "the guards of the 16-bit integers let it through",
+    ),
+}
+
+
+@cache
+def model_and_feeds(name):
+    layer = CASES[name]()
+    pads = [size // 2 for size in layer.w.shape[2:]] * 2
+    first = f"Conv<pads={pads}>" if pads else "MatMul"
+    weights = {"w": layer.w} | ({} if layer.later_weights is None else {"v": layer.later_weights})
+    text = f"(float{list(layer.x.shape)} x) => (float[] y) {{ p = {first}(x, w) {layer.then} }}"
+    model = parse(text, **{key: value.astype(np.float32) for key, value in weights.items()})
+    return model, {"x": np.ascontiguousarray(layer.x, np.float32)}
+
+
+def build(model, folder, precision):
+    """With the tiles of a Zen 5, in whatever instructions this machine has."""
+    [cpu] = catalog.resolve("cpu")
+    zen = dataclasses.replace(cpu, vendor_tuning="znver5", vector_bytes=64, vector_registers=32)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(catalog, "resolve", lambda *_: [zen])
+        return aotc.build(model, folder / "model.aotc", precision=precision)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """All the cases go side by side in one model, so that they share a build."""
+
+    @cache
+    def at(precision):
+        whole, feeds = parse("() => () {}"), {}
+        for name in CASES:
+            model, own = model_and_feeds(name)
+            whole.graph.MergeFrom(onnx.compose.add_prefix_graph(model.graph, f"{name}_"))
+            feeds[f"{name}_x"] = own["x"]
+        bundle = build(whole, tmp_path_factory.mktemp(precision), precision)
+        return dict(zip(CASES, aotc.load(bundle, threads=2).run(None, feeds), strict=True))
+
+    return at
+
+
+@cache
+def references(name):
+    model, feeds = model_and_feeds(name)
+    return in_float64(model, feeds)[0], by_onnxruntime(model, feeds, optimized=True)[0]
+
+
+def column_errors(actual, exact):
+    return np.array([distance(actual[:, column], exact[:, column]) for column in range(exact.shape[1])])
+
+
+def assert_columns_within(floor, actual, name):
+    exact, peer = references(name)
+    errors, peers = column_errors(actual, exact), column_errors(peer, exact)
+    bounds = np.maximum(floor, PEER_FACTOR * np.where(np.isfinite(peers), peers, 0))
+    worst = np.argmax(errors / bounds)
+    assert errors[worst] <= bounds[worst], (
+        f"{np.sum(errors > bounds)} of {len(errors)} columns are out; "
+        f"column {worst} errs by {errors[worst]:.1e}, and onnxruntime's by {peers[worst]:.1e}"
+    )
+
+
+def cases(precision, but=()):
+    return [
+        pytest.param(name, marks=[pytest.mark.xfail(reason=reason)] if reason else [])
+        for name in CASES
+        if name not in but
+        for reason in [MISSES[precision].get(name)]
+    ]
+
+
+@pytest.mark.parametrize("name", cases("full"))
+def test_full_precision(name, results):
+    assert_columns_within(FULL_FLOOR, results("full")[name], name)
+
+
+@pytest.mark.parametrize("name", cases("half", but=BEYOND_16_BITS))
+def test_half_precision(name, results):
+    assert_columns_within(SANE_COLUMN, results("half")[name], name)
+    assert distance(results("half")[name], references(name)[0]) <= HALF_BOUND
+
+
+@pytest.mark.parametrize("precision", ["full", "half"])
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("zero_rows")])
+def test_sums_of_zeros_are_zero(name, precision, results):
+    is_zero = references(name)[0] == 0
+    assert is_zero.any()
+    assert not results(precision)[name][is_zero].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "precision", "algorithm"),
+    [
+        ("ordinary", "full", "paired"),
+        ("ordinary", "half", "integers"),
+        ("ordinary_1d", "full", "winograd"),
+        ("ordinary_2d", "full", "winograd"),
+    ],
+)
+def test_these_sizes_reach_the_fast_algorithms(name, precision, algorithm, tmp_path):
+    if algorithm == "integers" and catalog.this_arch() != "x86_64":
+        pytest.skip("only x86 has the instruction")
+    bundle = build(model_and_feeds(name)[0], tmp_path, precision)
+    assert any(re.search(MARKS[algorithm], path.read_text()) for path in bundle.glob("src/**/*.c"))
