@@ -105,7 +105,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with_half, failures = options.precision == "half", 0
     table = Table("model", "aotc", "onnxruntime", "bound", *["half"] * with_half, "verdict", box=None)
     for name in options.names or MODELS:
-        print(name, file=sys.stderr)
         try:
             full, half = measure(name, options.target, with_half)
         except Error as error:
@@ -115,6 +114,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         failed = ["full"] * (not full.holds) + ["half"] * (not is_half_near)
         figures = [f"{x:.1e}" for x in (full.ours, full.theirs, full.bound, half) if x is not None]
         table.add_row(name, *figures, f"fails at {' and '.join(failed)}" if failed else "ok")
+        print(name, *figures, file=sys.stderr)  # the whole zoo takes minutes
         failures += len(failed)
     Console().print(table)
     return int(failures > 0)

@@ -29,7 +29,7 @@ def product(make):
 
 
 def convolution(make):
-    """As `product`, for a 3x3 filter and for a long 1-D one. `x` has its channels last, as `w` its outputs."""
+    """As `product`, for a 3x3 filter and for a long 1-D one. Channels are last in `x` and `w`."""
 
     def case(space, window):
         rng = np.random.default_rng(2)
