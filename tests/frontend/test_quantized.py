@@ -85,3 +85,13 @@ def test_a_product_of_dequantized_tensors(product, weight_axis, is_integer):
     assert_close(prepared(model).run(feeds), by_onnxruntime(model, feeds))
     [node] = [node for node in import_model(model)[0].nodes if isinstance(node.op, prim.MatMul)]
     assert (node.dtype == np.int32) == is_integer
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_integer_convolution_of_few_channels(target):
+    text = """(uint8[n, 3, 9, 9] x) => (int32[n, 8, 5, 5] y) {
+        y = ConvInteger <pads = [1, 1, 1, 1], strides = [2, 2]> (x, w, x_zero, w_zero)
+    }"""
+    model = parse(text, w=noise(8, 3, 3, 3, dtype=np.uint8), x_zero=np.uint8(130), w_zero=np.uint8(120))
+    feeds = {"x": noise(2, 3, 9, 9, dtype=np.uint8)}
+    assert_close(prepared(model, target).run(feeds), by_onnxruntime(model, feeds))

@@ -9,12 +9,14 @@ from aotc.frontend.operators.indexing import along
 from aotc.frontend.operators.padding import filled
 from aotc.frontend.precision import real, saturated, wide
 from aotc.frontend.registry import inline, operator
-from aotc.ir import Tensor, dtypes, ops
+from aotc.ir import Tensor, dtypes, ops, simplify
 from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import FLOAT32, INT32, UINT8
 from aotc.ir.symbolic import Dim
 
 inline("Pack", "Unpack")
+
+_FEW_CHANNELS = 8
 
 
 def spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
@@ -168,11 +170,21 @@ def _conv_sums(
         places = zip(window.positions(i[:rank], i[rank + 1 : -1]), before, strict=True)
         return [batch, *(place + pad for place, pad in places), i[rank] * depth + i[-1]]
 
-    patches = ops.view(padded, [x.shape[0], *window.counts, group, *window.taps, depth], source)
-    filters = w.reshape(group, outputs, *w.shape[1:]).transpose(0, *range(3, rank + 3), 2, 1)
-    if group == 1:
-        patches, filters = ops.squeeze(patches, rank + 1), filters[0]
-    product = ops.contract(patches, filters, [rank + 1] if group > 1 else [])
+    def operands(padded: Tensor, w: Tensor) -> tuple[Tensor, Tensor]:
+        patches = ops.view(padded, [x.shape[0], *window.counts, group, *window.taps, w.shape[1]], source)
+        filters = w.reshape(group, outputs, *w.shape[1:]).transpose(0, *range(3, rank + 3), 2, 1)
+        return (ops.squeeze(patches, rank + 1), filters[0]) if group == 1 else (patches, filters)
+
+    patches, filters = operands(padded, w)
+    if group == 1 and isinstance(depth, int) and depth < _FEW_CHANNELS and window.taps[-1] != 1:
+        # With the padding in memory and the channels in fours, each row of a window is one aligned run.
+        none, spare = [0] * x.rank, -depth % 4
+        whole = ops.apply(
+            "copy", ops.pad(padded, none, ops.replaced(none, -1, spare), simplify.scalar(fill) or 0)
+        )
+        product = ops.contract(*operands(whole, ops.pad(w, none, ops.replaced(none, 1, spare))))
+    else:
+        product = ops.contract(patches, filters, [rank + 1] if group > 1 else [])
     sums = (
         patches.astype(INT32).sum(range(-rank - 1, 0))[..., None],
         filters.astype(INT32).sum(range(-rank - 2, -1)),
