@@ -21,6 +21,7 @@ class Generation:
     pool: int = 1  # how many units share their SIMDs and their LDS
     dots: frozenset[int] = frozenset({2, 4})  # elements in a word, for each dot instruction
     matrix_rate: int = 0  # fp16 multiply-adds in a cycle on the matrix units that we use
+    matrix_copies: int = 1  # how many lanes must hold each of their operands
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ _CDNA2 = replace(_GCN, name="CDNA2", registers=512, most_waves=8, matrix_rate=51
 _CDNA3 = replace(_CDNA2, name="CDNA3", matrix_rate=1024)
 _RDNA2 = Generation("RDNA2", "AMD", 32, simds=2, lanes=64, pool=2)
 _RDNA1 = replace(_RDNA2, name="RDNA1", most_waves=20)
-_RDNA3 = replace(_RDNA2, name="RDNA3", matrix_rate=256)
+_RDNA3 = replace(_RDNA2, name="RDNA3", matrix_rate=256, matrix_copies=2)
 _RDNA3_5 = replace(_RDNA3, name="RDNA3.5")
 _RDNA4 = replace(_RDNA2, name="RDNA4", registers=1536, matrix_rate=512)
 

@@ -17,10 +17,12 @@ _DATA_OR_FUNCTION = re.compile(
 
 def compile_ptx(source: str, processor: str, headers: Files, flags: Sequence[str]) -> Path:
     """`source` has one kernel, whose workgroups have `THREADS` threads."""
+    capability = int(processor.removeprefix("sm_"))
     machine = [
         "--target=nvptx64-nvidia-cuda",
         f"-march={processor}",
-        f"--cuda-feature=+ptx{_PTX_VERSIONS[int(processor.removeprefix('sm_'))]}",
+        f"--cuda-feature=+ptx{_PTX_VERSIONS[capability]}",
+        f"-DAOTC_SM={capability}",
         "-ffreestanding",
         "-fconvergent-functions",
         *(

@@ -12,6 +12,7 @@ from aotc.ir.symbolic import Atom, Dim
 from aotc.targets import scalars
 from aotc.targets.printer import Block, Given, Printer
 
+_WIDEST_ACCESS = 16  # bytes
 _MENTIONS_E = re.compile(r"\be\b")
 
 
@@ -79,20 +80,35 @@ class VectorBlock(Block):
     def store(self, index: Sequence[Dim]) -> None:
         output = self.printer.group.output
         value = scalars.narrowed(self.value(output, index), output.dtype)
-        if place := self._span(output, index):
+        offset = indexing.flatten(index, output.shape)
+        if indexing.stride(offset, self._e) == 1:
             self.emit(f"VECTOR({scalars.storage_type(output.dtype)}, {self.width}) stored;")
             self.each(f"stored[e] = {value};")
-            self.emit(f"{place} = stored;")
+            self.emit(f"{self._span(output, offset - self._e, self.width)} = stored;")
         else:
             self.each(f"{self.printer.element(output, index)} = {value};")
 
-    def _span(self, x: Tensor, index: Sequence[Dim]) -> str | None:
-        """Where the vector is, if its elements are adjacent in memory."""
+    def _span(self, x: Tensor, start: Dim, length: int) -> str:
+        """Adjacent elements in memory, as a vector."""
+        alignment = vector_width(start, min(length, _WIDEST_ACCESS // x.dtype.itemsize)) * x.dtype.itemsize
+        place = f"{self.printer.buffer(x)}, {self.printer.dim(start)}, {length}"
+        is_natural = alignment == min(length * x.dtype.itemsize, _WIDEST_ACCESS)
+        return f"VECTOR_AT({place})" if is_natural else f"SPAN_AT({place}, {alignment})"
+
+    def _load_at_once(self, x: Tensor, index: Index) -> str | None:
+        """If the vector's elements lie in a span no longer than itself, as do bit fields of a few bytes."""
         offset = indexing.flatten(index, x.shape)
-        if self._in_loop or indexing.stride(offset, self._e) != 1:
+        if self._in_loop or not sym.depends(offset, self._e):
             return None
-        macro = "VECTOR_AT" if sym.mod(offset - self._e, self.width) == 0 else "UNALIGNED_VECTOR_AT"
-        return f"{macro}({self.printer.buffer(x)}, {self.printer.dim(offset - self._e)}, {self.width})"
+        start = sym.substitute(offset, indexing.binding([self._e], [0]))
+        if sym.variables(within := offset - start) != sym.variables(self._e):
+            return None
+        places = {sym.substitute(within, indexing.binding([self._e], [e])) for e in range(self.width)}
+        if places != set(range(len(places))) or len(places).bit_count() != 1:
+            return None
+        name, vector = self.printer.fresh_name("v"), f"VECTOR({scalars.storage_type(x.dtype)}, {len(places)})"
+        self.emit(f"const {vector} {name} = {self._span(x, start, len(places))};")
+        return scalars.widened(f"{name}[{self.printer.dim(within)}]", x.dtype)
 
     def _define(self, x: Tensor, code: str) -> str:
         if self._in_loop or not _MENTIONS_E.search(code):
@@ -108,10 +124,8 @@ class VectorBlock(Block):
 
     def _compute(self, x: Tensor, index: Index) -> str:
         if self.printer.in_memory(x):
-            if place := self._span(x, index):
-                name = self.printer.fresh_name("v")
-                self.emit(f"const VECTOR({scalars.storage_type(x.dtype)}, {self.width}) {name} = {place};")
-                return scalars.widened(f"{name}[e]", x.dtype)
+            if value := self._load_at_once(x, index):
+                return value
         elif isinstance(x.op, prim.Gather) and not self._in_loop:
             positions = [self.value(operand, index) for operand in x.inputs[1:]]
             if any(map(_MENTIONS_E.search, positions)):

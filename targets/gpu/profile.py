@@ -27,6 +27,7 @@ class Counts:
     bytes_stored: int
     sector_bytes: int
     distinct_bytes: int
+    matrix_instructions: int
     round_trips: int
 
 
@@ -84,7 +85,7 @@ def profile(model: EmulatedModel, inputs: Mapping[str, Any]) -> list[LaunchProfi
     def observe(symbol: bytes, *report: Any) -> None:
         reports.append((symbol.decode(), *report[:-1], Counts(*report[-1][: len(fields(Counts))])))
 
-    emulator, observer = ctypes.CDLL(str(stand_in_library())), Observer(observe)
+    emulator, observer = ctypes.CDLL(str(stand_in_library(gpu.name))), Observer(observe)
     emulator.aotc_emulator_observe(observer)
     try:
         model.run(None, inputs)
@@ -112,12 +113,13 @@ def _describe(
 ) -> LaunchProfile:
     waves_per_group = -(-threads // gpu.wave_size)
     waves = groups * waves_per_group
+    matrix_cycles = 16**3 * gpu.generation.lanes / gpu.wave_size / (gpu.generation.matrix_rate or 1)
     work = machine.Work(
         groups=groups,
         waves_per_group=waves_per_group,
         registers=registers,
         lds_bytes=lds_bytes,
-        issue_cycles=counts.issue_cycles / waves,
+        issue_cycles=(counts.issue_cycles + counts.matrix_instructions * matrix_cycles) / waves,
         lds_cycles=counts.lds_cycles / waves,
         cache_bytes=counts.sector_bytes / waves,
         round_trips=counts.round_trips / waves,

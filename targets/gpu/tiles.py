@@ -4,25 +4,30 @@ Depth is counted in words. A word holds one element, or as many as a dot instruc
 which is what a thread loads at a time.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from aotc.ir import Tensor, dtypes, indexing
+from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import Array, DType
 from aotc.ir.indexing import Index
 from aotc.ir.symbolic import Dim
 from aotc.targets import scalars
 from aotc.targets.gpu.printer import vector_width
+from aotc.targets.gpus import Gpu
 from aotc.targets.kernel import Weight
 from aotc.targets.printer import Printer
 from aotc.targets.products import Product
 
 DEEPEST_STEP = 16  # words; packed weights are filled out to a multiple
+FRAGMENT_SIDE = 16
 MOST_REGISTERS = 176  # by our estimates, which leaves the compiler room below 256
 
+_LONGEST_RUN = 32  # elements: 16 bytes of 4-bit weights
 _DOTS = {dtypes.FLOAT16: "dot_f16", dtypes.INT8: "dot_i8", dtypes.UINT8: "dot_u8"}
 
 
@@ -33,15 +38,17 @@ class Arithmetic:
     # No dot instruction takes one signed and one unsigned operand. So the left one's top bits are flipped
     # by this mask, which moves its values by 128. An extra row of flipped zeros sums what that adds.
     flip: str = ""
+    on_matrix_units: bool = False
 
     @classmethod
-    def of(cls, p: Product) -> "Arithmetic":
+    def of(cls, gpu: Gpu, p: Product) -> "Arithmetic":
         # Integers are summed without their sign, so that overflow wraps.
         integer = dtypes.UINT64 if p.dtype.itemsize == 8 else dtypes.UINT32
         total = p.dtype if dtypes.is_float(p.dtype) else integer
         if {p.a.dtype, p.b.dtype} == {dtypes.INT8, dtypes.UINT8}:
             return cls(p.b.dtype, total, "0x80808080u")
-        return cls(p.a.dtype if p.a.dtype == p.b.dtype and p.a.dtype in _DOTS else total, total)
+        element = p.a.dtype if p.a.dtype == p.b.dtype and p.a.dtype in _DOTS else total
+        return cls(element, total, "", element == dtypes.FLOAT16 and gpu.generation.matrix_rate > 0)
 
     @property
     def pack(self) -> int:
@@ -73,7 +80,7 @@ class Operand:
     depth: Dim
     arithmetic: Arithmetic
     along_depth: bool  # whether a quad is four words of one line, rather than one word of four lines
-    weights: Weight | None = None  # as [batch][word][line], filled out to `padded_words` and `padded_lines`
+    weights: Weight | None = None  # filled out to `padded_words` and `padded_lines`
 
     @property
     def width(self) -> int:
@@ -83,12 +90,40 @@ class Operand:
         return vector_width(self.lines)
 
     @property
+    def bytes_per_word(self) -> float:
+        """In memory. Weights of a few bits take less there than in registers."""
+        stored = _stored_bytes(self.x) if self.x.is_constant and not self.weights else math.inf
+        return min(
+            stored * self.arithmetic.pack / max(sym.estimate(self.x.size), 1), self.arithmetic.word.itemsize
+        )
+
+    @property
+    def run(self) -> int:
+        """How many quads of a line a thread must take at once, for its loads to be wide."""
+        is_narrow = self.along_depth and self.bytes_per_word < self.arithmetic.word.itemsize / 2
+        elements = vector_width(self.depth, _LONGEST_RUN) if is_narrow and not self.arithmetic.flip else 1
+        return max(elements // (4 * self.arithmetic.pack), 1)
+
+    @property
     def padded_words(self) -> Dim:
         return sym.ceildiv(self.depth, DEEPEST_STEP * self.arithmetic.pack) * DEEPEST_STEP
 
     @property
     def padded_lines(self) -> Dim:
         return sym.ceildiv(self.lines, 4) * 4
+
+    def place_in_weights(self, batch: Dim, word: Dim) -> tuple[Dim, int]:
+        """Of a word of the first line, and the stride of lines. They lie as [batch][step][line][word]."""
+        step = DEEPEST_STEP if self.along_depth else 1
+        first = batch * self.padded_words + sym.floordiv(word, step) * step
+        return first * self.padded_lines + sym.mod(word, step), step
+
+
+def _stored_bytes(x: Tensor) -> int:
+    found = [x]
+    for node in found:
+        found.extend(operand for operand in node.inputs if operand not in found)
+    return sum(sym.estimate(node.nbytes) for node in found if isinstance(node.op, prim.Constant))
 
 
 def left_operand(p: Product, arithmetic: Arithmetic) -> Operand:
@@ -104,7 +139,7 @@ def right_operand(p: Product, arithmetic: Arithmetic) -> Operand:
 
     if p.has_weights:
         weights = p.packed_weights(arithmetic, lambda matrices: _pack(matrices, arithmetic))
-        return Operand(p.b, index, p.columns, p.depth, arithmetic, False, weights)
+        return Operand(p.b, index, p.columns, p.depth, arithmetic, arithmetic.on_matrix_units, weights)
     probe, column, k = Printer(p.group), sym.index("column", p.columns), sym.index("k", p.depth)
     probe.load(p.b, index(column, k), "{}")
     along_depth = any(indexing.typical_stride(access.offset, column) > 1 for access in probe.accesses[-1:])
@@ -115,8 +150,9 @@ def _pack(matrices: Array, arithmetic: Arithmetic) -> Array:
     batches, depth, columns = matrices.shape
     padding = ((0, 0), (0, -depth % (DEEPEST_STEP * arithmetic.pack)), (0, -columns % 4))
     padded = np.pad(matrices.astype(arithmetic.element, copy=False), padding)
-    words = padded.reshape(batches, padded.shape[1] // arithmetic.pack, arithmetic.pack, padded.shape[2])
-    return np.ascontiguousarray(words.swapaxes(2, 3))
+    together = arithmetic.pack * (DEEPEST_STEP if arithmetic.on_matrix_units else 1)
+    steps = padded.reshape(batches, padded.shape[1] // together, together, padded.shape[2])
+    return np.ascontiguousarray(steps.swapaxes(2, 3))
 
 
 @dataclass(frozen=True)
@@ -128,7 +164,7 @@ class Stage:
     lines: int
     words: int
     threads: int
-    # A left tile lies in LDS as [line][word], and a right one as [word][line].
+    # A left tile lies in LDS as [line][word], and a right one as [word][line], but for the matrix units.
     is_right: bool = False
 
     @property
@@ -174,3 +210,35 @@ class Tile:
     @property
     def width(self) -> int:
         return self.across * self.quads * 4
+
+    @property
+    def sums(self) -> int:
+        """Of a thread."""
+        return self.rows * self.quads * 4
+
+
+@dataclass(frozen=True)
+class Fragments:
+    """A tile for the matrix units: `down` x `across` waves, each with `rows` x `columns` squares of sums."""
+
+    down: int
+    across: int
+    rows: int
+    columns: int
+    wave_size: int
+
+    @property
+    def threads(self) -> int:
+        return self.down * self.across * self.wave_size
+
+    @property
+    def height(self) -> int:
+        return self.down * self.rows * FRAGMENT_SIDE
+
+    @property
+    def width(self) -> int:
+        return self.across * self.columns * FRAGMENT_SIDE
+
+    @property
+    def sums(self) -> int:
+        return self.height * self.width // self.threads

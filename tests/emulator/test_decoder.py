@@ -95,7 +95,7 @@ def disassembly(tmp_path_factory):
     for number, theirs, words in re.findall(r"<case(\d+)>:\n\s*(.*?)\s*// \w+:((?: [0-9A-F]{8})+)", listing):
         if not theirs.startswith(".long") and "/*" not in theirs:
             encoded = (ctypes.c_uint32 * 3)(*cases[int(number)])
-            size = library().aotc_emulator_disassemble(encoded, text, ctypes.c_size_t(len(text)))
+            size = library().aotc_emulator_disassemble(b"gfx1031", encoded, text, ctypes.c_size_t(len(text)))
             results.append((theirs, len(words.split()), text.value.decode(), size))
     return results
 

@@ -77,10 +77,10 @@ def test_code_loads_on_a_gfx1030_once_its_machine_number_says_so(devices):
     assert create("hipModuleLoadData", bytes(image))
 
 
-def test_other_generations_do_not_execute(devices):
-    devices("gfx1100")
+def test_a_library_executes_waves_of_one_width(devices):
+    devices("gfx906")
     assert status(Module, ADD) == 209
-    assert status(Module, ADD, processor="gfx1100") == 801
+    assert status(Module, ADD, processor="gfx906") == 801
 
 
 def test_damaged_images():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from aotc.errors import Error
 from aotc.targets.gpu.emulator import ptx
+from aotc.targets.gpus import GPUS
 from aotc.targets.toolchain import run_cached
 
 _FLAGS = (
@@ -29,8 +30,9 @@ _FLAGS = (
 )
 
 
-def stand_in_library() -> Path:
-    """A shared library with HIP's module API, built on first use for this machine's processor."""
+def stand_in_library(target: str = "gfx1031") -> Path:
+    """The library for waves as wide as the target's, built on first use for this machine's processor."""
+    wave_size = f"-DWAVE_SIZE={GPUS[target].wave_size}"
     folder = Path(__file__).parent
     files = {path.name: path.read_text() for path in folder.iterdir() if path.suffix in (".c", ".h", ".def")}
     sources = sorted(name for name in files if name.endswith(".c"))
@@ -38,13 +40,13 @@ def stand_in_library() -> Path:
     files["processor.txt"] = processor = _processor_identity()
     # zig takes longer over its compiler-rt than over the emulator, which needs it only to convert f16.
     libraries = ["-lm", "-lpthread", *(["-rtlib=none"] if "f16c" in processor.split() else [])]
-    return run_cached("libaotc_emulator.so", ["cc", *_FLAGS, *sources, *libraries], files)
+    return run_cached("libaotc_emulator.so", ["cc", *_FLAGS, wave_size, *sources, *libraries], files)
 
 
 @contextmanager
 def emulating(target: str) -> Iterator[Path]:
     """The library, in which this thread finds one card of that target for now."""
-    path, name = stand_in_library(), target.encode()
+    path, name = stand_in_library(target), target.encode()
     library = ctypes.CDLL(str(path))
     library.aotc_emulator_translate_with(_TRANSLATOR)
     library.aotc_emulator_assume(name)

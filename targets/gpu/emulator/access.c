@@ -93,9 +93,13 @@ static const Instruction *store(Wave *wave, const Instruction *in) {
 static const Instruction *load_scalar(Wave *wave, const Instruction *in) {
     u64 address = read_scalar(wave, &in->base) + read_scalar(wave, &in->source[0]) + in->offset;
     u32 size = type_bytes(in->result.type);
-    if (address % 4)
+    if (address % MIN(size, 4))
         fault(wave, in, ILLEGAL_ADDRESS, "misaligned scalar read at 0x%" PRIx64, address);
-    memcpy(&wave->sgpr[in->result.index], locate_global(wave, in, address, size, READ), size);
+    u32 *words = &wave->sgpr[in->result.index];
+    memcpy(words, locate_global(wave, in, address, size, READ), size);
+    if (size < 4)
+        *words = in->result.type == I8 || in->result.type == I16 ? (u32)signed_bits(*words, 0, 8 * size)
+                                                                 : bits(*words, 0, 8 * size);
     return in + 1;
 }
 
@@ -187,6 +191,11 @@ const Opcode access_opcodes[] = {
     {"s_load_dwordx4", SMEM, 2, load_scalar, B128},
     {"s_load_dwordx8", SMEM, 3, load_scalar, B256},
     {"s_load_dwordx16", SMEM, 4, load_scalar, B512},
+    {"s_load_dwordx3", SMEM, ELSEWHERE, load_scalar, B96},
+    {"s_load_ubyte", SMEM, ELSEWHERE, load_scalar, U8},
+    {"s_load_sbyte", SMEM, ELSEWHERE, load_scalar, I8},
+    {"s_load_ushort", SMEM, ELSEWHERE, load_scalar, U16},
+    {"s_load_sshort", SMEM, ELSEWHERE, load_scalar, I16},
 
     DS_READ("_i8", 57, I8, 0),
     DS_READ("_u8", 58, U8, 0),

@@ -105,6 +105,12 @@ const Opcode control_opcodes[] = {
     {"s_dcache_inv", SMEM, 32, acquire},
     {"buffer_gl0_inv", MUBUF, 113, acquire},
     {"buffer_gl1_inv", MUBUF, 114, acquire},
+    {"s_wait_loadcnt", SOPP, ELSEWHERE, nothing},
+    {"s_wait_loadcnt_dscnt", SOPP, ELSEWHERE, nothing},
+    {"s_sendmsg", SOPP, ELSEWHERE, nothing}, // that the wave has done with its registers
+    {"s_barrier_signal", SOP1, ELSEWHERE, nothing}, // the wait that follows is the whole barrier
+    {"global_inv", GLOBAL, ELSEWHERE, acquire},
+    {"global_wb", GLOBAL, ELSEWHERE, release},
     {"v_nop", VOP3, VOP1_BASE, nothing},
     {},
 };

@@ -21,9 +21,11 @@ static u32 issue_cycles(const Opcode *opcode) {
 
 // Loads that are in flight together cost one trip to memory.
 static void count_wait(Wave *wave, const Instruction *in) {
-    u32 word;
-    memcpy(&word, wave->program->image + in->address, sizeof word);
-    u32 may_remain = bits(word, 14, 2) << 4 | bits(word, 0, 4);
+    u32 word = in->offset, may_remain = bits(word, 14, 2) << 4 | bits(word, 0, 4);
+    if (starts_with(in->opcode->name, "s_wait_loadcnt"))
+        may_remain = bits(word, strchr(in->opcode->name + 7, '_') ? 8 : 0, 6);
+    else if (wave->program->isa >= RDNA3)
+        may_remain = bits(word, 10, 6);
     if (wave->loads_since_trip > may_remain) {
         wave->counter->counts.round_trips++;
         wave->loads_since_trip = 0;
@@ -32,12 +34,13 @@ static void count_wait(Wave *wave, const Instruction *in) {
 
 void count_instruction(Wave *wave, const Instruction *in) {
     Counts *counts = &wave->counter->counts;
-    if (!in->opcode)
+    if (!in->opcode || in->is_sequel)
         return;
-    switch (in->opcode->format) {
+    switch (in->execute == execute_on_scalars ? SOP2 : in->opcode->format) {
     case VOP3:
     case VOP3P:
         counts->alu_instructions++;
+        counts->matrix_instructions += !!(in->opcode->traits & MATRIX);
         counts->issue_cycles += issue_cycles(in->opcode);
         return;
     case DS: counts->lds_instructions++; break;
@@ -54,7 +57,7 @@ void count_instruction(Wave *wave, const Instruction *in) {
     default:
         counts->scalar_instructions++;
         counts->barriers += !strcmp(in->opcode->name, "s_barrier");
-        if (!strcmp(in->opcode->name, "s_waitcnt"))
+        if (!strcmp(in->opcode->name, "s_waitcnt") || starts_with(in->opcode->name, "s_wait_loadcnt"))
             count_wait(wave, in);
         return;
     }
@@ -72,7 +75,7 @@ static bool insert(uintptr_t *set, u32 *count, uintptr_t value) {
 
 // A cycle serves consecutive lanes that ask for one word of each bank in all. Lanes may share a word.
 static void count_banks(Counts *counts, Mask active, u8 *const pointers[LANES], u32 size) {
-    u32 words = (size + 3) / 4, together = words == 3 ? LANES / 4 : LANES / words;
+    u32 words = (size + 3) / 4, together = BANKS / (words == 3 ? 4 : words);
     for (u32 first = 0; first < LANES; first += together) {
         uintptr_t asked[BANKS][LANES];
         u32 depth[BANKS] = {}, cycles = 0;

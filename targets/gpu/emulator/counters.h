@@ -12,6 +12,7 @@ typedef struct {
     u64 bytes_loaded, bytes_stored;      // by active lanes, and by scalar loads
     u64 sector_bytes;                    // of the 32-byte sectors that each vector instruction touched
     u64 distinct_bytes;                  // of the 128-byte lines that the launch touched at all
+    u64 matrix_instructions;             // among the ALU's
     u64 round_trips;                     // waits for a load that started after the last such wait
 } Counts;
 

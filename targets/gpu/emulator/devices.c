@@ -43,9 +43,19 @@ const char *processor_name(u32 machine) {
         [0x34] = "gfx1011", [0x35] = "gfx1012", [0x36] = "gfx1030", [0x37] = "gfx1031", [0x38] = "gfx1032",
         [0x39] = "gfx1033", [0x3e] = "gfx1034", [0x3d] = "gfx1035", [0x45] = "gfx1036", [0x41] = "gfx1100",
         [0x46] = "gfx1101", [0x47] = "gfx1102", [0x44] = "gfx1103", [0x43] = "gfx1150", [0x4a] = "gfx1151",
-        [0x48] = "gfx1200", [0x4e] = "gfx1201",
+        [0x55] = "gfx1152", [0x58] = "gfx1153", [0x48] = "gfx1200", [0x4e] = "gfx1201",
     };
     return machine < LENGTH(names) && names[machine] ? names[machine] : "an unknown processor";
 }
 
-bool can_execute(const Device *device) { return strncmp(device->processor, "gfx103", 6) == 0; }
+Status find_isa(const char *processor, Isa *isa) {
+    static const char *const prefixes[][2] = {[GCN] = {"gfx900", "gfx906"}, [CDNA] = {"gfx90a", "gfx942"},
+                                              [RDNA2] = {"gfx101", "gfx103"}, [RDNA3] = {"gfx110", "gfx115"},
+                                              [RDNA4] = {"gfx120", "gfx120"}};
+    for (*isa = 0; *isa < ISA_COUNT; ++*isa) {
+        bool matches = !strncmp(processor, prefixes[*isa][0], 6) || !strncmp(processor, prefixes[*isa][1], 6);
+        if (matches && (*isa < RDNA2) == (LANES == 64))
+            return SUCCESS;
+    }
+    return fail(NOT_SUPPORTED, "%s is not emulated by the library for waves of %d", processor, LANES);
+}

@@ -1,8 +1,8 @@
 // The emulated cards, which AOTC_EMULATOR_DEVICES lists.
 #pragma once
 
+#include "isa.h"
 #include "status.h"
-#include "types.h"
 
 typedef struct {
     int ordinal;
@@ -18,4 +18,6 @@ Status find_device(int ordinal, Device *device);
 
 // The name for a code object's machine number.
 const char *processor_name(u32 machine);
-bool can_execute(const Device *device);
+
+// Fails unless this library, whose waves have one width, emulates the processor.
+Status find_isa(const char *processor, Isa *isa);

@@ -7,7 +7,8 @@
 
 static void format_operand(const Operand *operand, char *text, size_t size) {
     u32 first = operand->index, words = type_words(operand->type);
-    char file = operand->kind == VGPR ? 'v' : 's';
+    char file = operand->kind != VGPR ? 's' : first < FIRST_AGPR ? 'v' : 'a';
+    first %= FIRST_AGPR;
     const char *half = first % 2 ? "_hi" : "_lo";
     if (operand->kind == CONSTANT)
         snprintf(text, size, "0x%" PRIx64, words == 2 ? operand->constant : (u32)operand->constant);

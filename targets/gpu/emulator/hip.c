@@ -317,9 +317,20 @@ EXPORT void aotc_emulator_assume(const char *devices) { assumed_devices = device
 // Not HIP's: from now on, each launch by this thread is counted and reported. Null ends that.
 EXPORT void aotc_emulator_observe(Observer *function) { observer = function; }
 
+// Not HIP's: whether an opcode of that name is emulated.
+EXPORT bool aotc_emulator_knows(const char *name) { return opcode_named(name); }
+
 // Not HIP's: writes the text of the instruction at `words`, and returns its size in words.
-EXPORT int aotc_emulator_disassemble(const u32 words[static MAX_INSTRUCTION_WORDS], char *text, size_t size) {
-    Instruction instruction = decode(words);
-    disassemble(&instruction, text, size);
-    return instruction.size;
+EXPORT int aotc_emulator_disassemble(const char *processor, const u32 words[static MAX_INSTRUCTION_WORDS],
+                                     char *text, size_t size) {
+    Isa isa;
+    Instruction parts[MAX_PARTS];
+    if (find_isa(processor, &isa) != SUCCESS)
+        return 0;
+    u32 count = decode(isa, words, parts);
+    for (u32 i = 0, length = 0; i < count; i++, length = strlen(text)) {
+        length += snprintf(text + length, size - length, "%s", i ? " :: " : "");
+        disassemble(&parts[i], text + length, size - length);
+    }
+    return parts->size;
 }

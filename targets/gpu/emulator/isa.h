@@ -6,16 +6,22 @@
 typedef struct Wave Wave;
 typedef struct Instruction Instruction;
 
+// RDNA2 stands for RDNA1 too. The first two have waves of 64.
+typedef enum : u8 { GCN, CDNA, RDNA2, RDNA3, RDNA4, ISA_COUNT } Isa;
+
 // Opcode spaces. VOP1, VOP2 and VOPC opcodes go by their numbers in VOP3.
 typedef enum : u8 {
     SOP1, SOP2, SOPC, SOPK, SOPP, SMEM, VOP3, VOP3P, DS, FLAT, GLOBAL, SCRATCH, MUBUF, FORMAT_COUNT
 } Format;
 enum { VOP2_BASE = 256, VOP1_BASE = 384, MAX_OPCODES = 1024 };
+// The tables have RDNA2's numbers, and this for an opcode that only other generations have.
+enum { ELSEWHERE = MAX_OPCODES - 1 };
 
 // Arithmetic sees U16, I16 and F16 widened to 32 bits, and F16_BITS as it is.
 typedef enum : u8 {
     NONE, U8, I8, U16, I16, F16, F16_BITS, U32, I32, F32, I16X2, F16X2, U64, I64, F64, B96, B128, B256, B512
 } Type;
+#define MASK_TYPE (LANES == 64 ? U64 : U32)
 
 INLINE u32 type_bytes(Type type) {
     static const u8 bytes[] = {
@@ -44,6 +50,8 @@ typedef enum : u32 {
     SETS_SCC = 1 << 13,    // to whether the result is other than zero
     BRANCHES = 1 << 14,
     PERMUTES = 1 << 15,    // op_sel says what a read of an inactive lane gives
+    MATRIX = 1 << 16,
+    TWO_WORDS = 1 << 17,   // works on both registers of a pair
 } Traits;
 
 // Executes an instruction and returns the next, or NULL where the wave stops for now.
@@ -72,13 +80,19 @@ typedef struct {
 
 // Each ends with an entry that has no name.
 extern const Opcode scalar_opcodes[], control_opcodes[], vector_opcodes[], cross_lane_opcodes[],
-    access_opcodes[];
+    access_opcodes[], matrix_opcodes[];
+
+// Each gives NULL for what is not emulated.
+const Opcode *opcode_numbered(Isa isa, Format format, u32 code);
+const Opcode *opcode_named(const char *name);
 
 // Operand numbers.
 enum {
     VCC = 106, M0 = 124, NULL_REGISTER = 125, EXEC = 126, SGPR_COUNT = 128,
     VCCZ = 251, EXECZ = 252, SCC = 253,
     VGPR_COUNT = 256,
+    // After those come CDNA's accumulators, or else one that the decoder may use.
+    FIRST_AGPR = VGPR_COUNT, SPARE_VGPR = VGPR_COUNT, ROW_COUNT = LANES == 64 ? 2 * VGPR_COUNT : VGPR_COUNT + 1,
 };
 
 // The high words of flat addresses that lead into LDS and into scratch memory.
@@ -90,7 +104,7 @@ typedef enum : u8 { FILL_ZERO, FILL_SIGN, FILL_PRESERVE } Fill; // for the bits 
 typedef struct {
     Kind kind;
     Type type;
-    u8 index;
+    u16 index;
     u8 shift, width; // the field of the register; a width of 0 means all of it
     Fill fill;
     u8 high_shift; // where a packed operation finds its second half
@@ -118,19 +132,21 @@ struct Instruction {
     i32 offset, second_offset; // or a branch's distance, in instructions once the program is linked
     Dpp dpp;
     bool clamp;
+    bool is_sequel; // a further part of the instruction before
     u8 size;     // in words
     u32 address; // in the code object
 };
 
-enum { MAX_INSTRUCTION_WORDS = 3 };
+enum { MAX_INSTRUCTION_WORDS = 3, MAX_PARTS = 3 };
 
 // What cannot be executed decodes to an instruction that has no opcode, and faults if it is reached.
-Instruction decode(const u32 words[static MAX_INSTRUCTION_WORDS]);
+// A dual instruction has several parts; this returns how many.
+u32 decode(Isa isa, const u32 words[static MAX_INSTRUCTION_WORDS], Instruction parts[static MAX_PARTS]);
 
 // Writes the mnemonic, the results and the sources, without their modifiers.
 void disassemble(const Instruction *instruction, char *text, size_t size);
 
-Handler execute_unknown, execute_vector, execute_packed;
+Handler execute_unknown, execute_vector, execute_packed, execute_two_words, execute_on_scalars;
 
 // Picks the quickest handler that serves a decoded vector instruction.
 void specialize_vector(Instruction *instruction);

@@ -46,8 +46,8 @@ static Status check_geometry(const Kernel *kernel, Geometry geometry) {
 
 static Status check_modes(const Kernel *kernel) {
     enum { NEAREST_WITH_DENORMALS = 0xf0 };
-    if (!bits(kernel->descriptor.properties, 10, 1))
-        return fail(NOT_SUPPORTED, "kernel %s is wave64, and only wave32 is emulated", kernel->info->name);
+    if (LANES == 32 && !bits(kernel->descriptor.properties, 10, 1))
+        return fail(NOT_SUPPORTED, "kernel %s is wave64, and on RDNA only wave32 is emulated", kernel->info->name);
     if (bits(kernel->descriptor.resources1, 12, 8) != NEAREST_WITH_DENORMALS)
         return fail(NOT_SUPPORTED, "kernel %s flushes denormals or does not round to nearest",
                     kernel->info->name);

@@ -32,9 +32,11 @@ typedef struct {
     char message[MESSAGE_SIZE];
 } Launch;
 
-// As allocated, in eights.
+// As allocated, with CDNA's accumulators.
 INLINE u32 vgpr_count(const Kernel *kernel) {
-    return MIN(8 * (bits(kernel->descriptor.resources1, 0, 6) + 1), VGPR_COUNT);
+    Isa isa = kernel->module->program.isa;
+    u32 count = (isa == GCN ? 4 : 8) * (bits(kernel->descriptor.resources1, 0, 6) + 1);
+    return isa == CDNA ? count : MIN(count, VGPR_COUNT);
 }
 
 // A thread's part: takes workgroups and runs them until none is left or one faults.

@@ -38,8 +38,6 @@ static Status check_header(const u8 *file, const Device *device) {
     if (strcmp(processor, device->processor) != 0)
         return fail(NO_BINARY_FOR_GPU, "the code is for %s, and the device is a %s", processor,
                     device->processor);
-    if (!can_execute(device))
-        return fail(NOT_SUPPORTED, "only gfx1030 to gfx1036 are emulated, not %s", processor);
     if (header.e_ident[EI_ABIVERSION] != ABI_VERSION_4)
         return fail(INVALID_IMAGE, "the code object has version %d, not 4",
                     header.e_ident[EI_ABIVERSION] + 2);
@@ -60,6 +58,7 @@ static Status map_segments(Module *module, const u8 *file, const Device *device)
     TRY(allocate(MODULE_MEMORY, device->ordinal, size, &module->image));
     memset(module->image.data, 0, size);
     module->program = (Program){.image = module->image.data, .image_address = module->image.address};
+    TRY(find_isa(device->processor, &module->program.isa));
     for (u32 i = 0; i < header_of(file).e_phnum; i++) {
         Elf64_Phdr segment = segment_of(file, i);
         if (segment.p_type != PT_LOAD)

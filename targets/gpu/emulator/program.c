@@ -28,17 +28,19 @@ static void link_branches(Program *program) {
 }
 
 Status decode_program(Program *program, u32 start, u32 size) {
-    program->instructions = malloc((size / 4 + 1) * sizeof(Instruction));
+    program->instructions = malloc((size / 8 * MAX_PARTS + MAX_PARTS + 1) * sizeof(Instruction));
     if (!program->instructions)
         return fail(OUT_OF_MEMORY, "no memory to decode %u bytes of code", size);
     u32 end = start + size;
     for (u32 address = start; address + 4 <= end;) {
         u32 words[MAX_INSTRUCTION_WORDS] = {};
         memcpy(words, program->image + address, MIN(sizeof words, end - address));
-        Instruction *instruction = &program->instructions[program->count++];
-        *instruction = decode(words);
-        instruction->address = address;
-        address += 4 * instruction->size;
+        Instruction *parts = &program->instructions[program->count];
+        u32 count = decode(program->isa, words, parts);
+        for (u32 i = 0; i < count; i++)
+            parts[i].address = address;
+        program->count += count;
+        address += 4 * parts->size;
     }
     program->instructions[program->count] = (Instruction){.execute = execute_unknown, .address = end};
     link_branches(program);

@@ -7,6 +7,7 @@
 typedef struct {
     Instruction *instructions; // in order, followed by one that faults
     size_t count;
+    Isa isa;
     const u8 *image;
     u64 image_address; // on the device
 } Program;

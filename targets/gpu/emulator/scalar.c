@@ -12,7 +12,7 @@ static const Instruction *execute_scalar(Wave *wave, const Instruction *in) {
         wave->scc = result != 0;
     write_scalar(wave, &in->result, saves_exec ? b : result);
     if (saves_exec)
-        wave->sgpr[EXEC] = result;
+        set_exec_mask(wave, result);
     return in + 1;
 }
 

@@ -16,9 +16,14 @@ typedef _Float16 f16;
 typedef float f32;
 typedef double f64;
 
-enum { LANES = 32 };
+// The library is built once for each width of wave.
+enum { LANES = WAVE_SIZE };
 
-typedef u32 Mask; // one bit for each lane
+#if WAVE_SIZE == 64
+typedef u64 Mask; // one bit for each lane
+#else
+typedef u32 Mask;
+#endif
 #define ALL_LANES ((Mask)-1)
 
 // One vector register. A wider value takes consecutive rows, low word first.

@@ -188,6 +188,41 @@ const Instruction *execute_packed(Wave *wave, const Instruction *in) {
     return in + 1;
 }
 
+// Each source's `shift` and `high_shift` say which register of its pair each result takes.
+const Instruction *execute_two_words(Wave *wave, const Instruction *in) {
+    Row temporary[3][2], results[2];
+    bool is_move = in->opcode->result == U32; // which takes a word from each source
+    for (u32 high = 0; high < 2; high++) {
+        const Row *rows[3];
+        for (u32 i = 0; i < 3; i++) {
+            Operand source = in->source[i];
+            bool takes_second = high && !is_move ? source.high_shift : source.shift;
+            source.type = in->opcode->source[i];
+            source.index += takes_second;
+            source.constant >>= 32 * takes_second;
+            source.modified = source.neg = high ? source.high_neg : source.neg;
+            rows[i] = fetch(wave, &source, temporary[i]);
+        }
+        in->opcode->lanewise(&results[high], rows[is_move && high], rows[1], rows[2], 0);
+    }
+    write_rows(wave, &in->result, results, exec_mask(wave));
+    return in + 1;
+}
+
+// Later generations do some of this arithmetic in scalar registers too. A comparison then sets SCC.
+const Instruction *execute_on_scalars(Wave *wave, const Instruction *in) {
+    Row temporary[3][2], result[2];
+    const Row *rows[3];
+    for (u32 i = 0; i < 3; i++)
+        rows[i] = fetch(wave, &in->source[i], temporary[i]);
+    Mask flags = in->lanewise(result, rows[0], rows[1], rows[2], 0);
+    if (in->opcode->relations)
+        wave->scc = flags & 1;
+    finish(in, result);
+    write_scalar(wave, &in->result, result->lane[0]);
+    return in + 1;
+}
+
 static bool is_modified(const Operand *operand) {
     if (is_pair(operand->type))
         return operand->shift != 0 || operand->high_shift != 16 || operand->neg || operand->high_neg;
@@ -204,6 +239,6 @@ void specialize_vector(Instruction *in) {
         source->modified = is_modified(source);
         plain &= !source->modified && (source->kind == VGPR || source->kind == ABSENT);
     }
-    if (plain)
+    if (plain && in->execute != execute_on_scalars)
         in->execute = execute_plain;
 }

@@ -57,7 +57,7 @@ INLINE i64 saturate_as(Type type, i64 x) {
 
 #define OPCODE(name, number, R, A, B, C, traits, ...)                     \
     {name, (number) < MAX_OPCODES ? VOP3 : VOP3P, (number) % MAX_OPCODES, \
-     (traits) & PACKED ? execute_packed : execute_vector, R, {A, B, C}, traits, __VA_ARGS__},
+     (traits) & PACKED ? execute_packed : (traits) & TWO_WORDS ? execute_two_words : execute_vector, R, {A, B, C}, traits, __VA_ARGS__},
 
 const Opcode vector_opcodes[] = {
 #define OP(name, number, R, A, B, C, traits, expression) \

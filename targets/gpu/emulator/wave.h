@@ -18,7 +18,7 @@ typedef struct {
 typedef enum { RUNNABLE, AT_BARRIER, FINISHED } WaveState;
 
 struct Wave {
-    Row vgpr[VGPR_COUNT];
+    Row vgpr[ROW_COUNT];
     u32 sgpr[SGPR_COUNT];
     bool scc;
     WaveState state;
@@ -38,8 +38,9 @@ struct Wave {
 [[noreturn, gnu::cold, gnu::format(printf, 4, 5)]]
 void fault(Wave *wave, const Instruction *instruction, Status status, const char *format, ...);
 
-INLINE Mask exec_mask(const Wave *wave) { return wave->sgpr[EXEC]; }
-INLINE Mask vcc_mask(const Wave *wave) { return wave->sgpr[VCC]; }
+INLINE Mask exec_mask(const Wave *wave) { return *(const Mask *)&wave->sgpr[EXEC]; }
+INLINE Mask vcc_mask(const Wave *wave) { return *(const Mask *)&wave->sgpr[VCC]; }
+INLINE void set_exec_mask(Wave *wave, Mask mask) { *(Mask *)&wave->sgpr[EXEC] = mask; }
 
 INLINE u64 read_scalar(const Wave *wave, const Operand *operand) {
     if (operand->kind == SGPR) {

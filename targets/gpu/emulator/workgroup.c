@@ -69,6 +69,12 @@ static void set_scalar_inputs(Wave *wave, const Worker *worker) {
         for (u32 word = 0; bits(descriptor->properties, i, 1) && word < user_inputs[i].count; word++)
             *next++ = user_inputs[i].words[word];
     next = wave->sgpr + bits(descriptor->resources2, 1, 5);
+    if (wave->program->isa == RDNA4) {
+        enum { TTMP7 = 115, TTMP9 = 117 };
+        wave->sgpr[TTMP9] = worker->workgroup[0];
+        wave->sgpr[TTMP7] = worker->workgroup[1] | worker->workgroup[2] << 16;
+        return;
+    }
     for (u32 axis = 0; axis < 3; axis++)
         if (bits(descriptor->resources2, 7 + axis, 1))
             *next++ = worker->workgroup[axis];
@@ -84,12 +90,15 @@ static void set_work_item_ids(Wave *wave, const Launch *launch, u32 first) {
     u32 id[] = {first % block[0], first / block[0] % block[1], first / block[0] / block[1]};
     u32 count = MIN(launch->workgroup_size - first, LANES);
     for (u32 lane = 0; lane < count; lane++) {
-        for (u32 axis = 0; axis <= last_axis; axis++)
-            wave->vgpr[axis].lane[lane] = id[axis];
+        if (wave->program->isa != GCN && wave->program->isa != RDNA2)
+            wave->vgpr[0].lane[lane] = id[0] | id[1] << 10 | id[2] << 20;
+        else
+            for (u32 axis = 0; axis <= last_axis; axis++)
+                wave->vgpr[axis].lane[lane] = id[axis];
         for (u32 axis = 0; axis < 3 && ++id[axis] == block[axis]; axis++)
             id[axis] = 0;
     }
-    wave->sgpr[EXEC] = ALL_LANES >> (LANES - count);
+    set_exec_mask(wave, ALL_LANES >> (LANES - count));
 }
 
 static void start_wave(Worker *worker, u32 index) {
@@ -109,7 +118,11 @@ static void start_wave(Worker *worker, u32 index) {
     wave->worker = worker;
     wave->counter = worker->counter.lines_seen ? &worker->counter : NULL;
     wave->loads_since_trip = 0;
-    poison(wave->vgpr, vgpr_count(kernel) * sizeof(Row));
+    u32 rows = vgpr_count(kernel), ordinary = rows;
+    if (wave->program->isa == CDNA)
+        ordinary = MIN(4 * (bits(kernel->descriptor.resources3, 0, 6) + 1), rows);
+    poison(wave->vgpr, ordinary * sizeof(Row));
+    poison(wave->vgpr + FIRST_AGPR, MIN(rows - ordinary, VGPR_COUNT) * sizeof(Row));
     poison(wave->sgpr, sizeof wave->sgpr);
     poison(wave->scratch, scratch_bytes);
     set_scalar_inputs(wave, worker);

@@ -21,17 +21,16 @@
     (*(sizeof *(base) > 4 ? (base) + (offset)    \
                           : (__typeof__(&*(base)))((char *)(base) + (uint32_t)(offset) * (uint32_t)sizeof *(base))))
 
+/* The `width` elements from there on. NVIDIA's cards read no more at a time than the alignment allows. */
 #define SPAN_AT(base, offset, width, alignment)                                               \
     (*({                                                                                      \
         typedef VECTOR(__typeof_unqual__(*(base)), width) __attribute__((aligned(alignment))) span; \
         (span *)&AT(base, offset);                                                            \
     }))
 
-/* The `width` elements from there on. Buffers are aligned to 16 bytes, and the first form takes an offset
-   that is a multiple of `width`. NVIDIA's cards read the second an element at a time. */
+/* For an offset that is a multiple of `width`. Buffers are aligned to 16 bytes. */
 #define VECTOR_AT(base, offset, width) \
     SPAN_AT(base, offset, width, (width) * sizeof *(base) < 16 ? (width) * sizeof *(base) : 16)
-#define UNALIGNED_VECTOR_AT(base, offset, width) SPAN_AT(base, offset, width, sizeof *(base))
 
 /* Where a card has no dot instruction. A tile unpacks each word once, however many products it is in. */
 #define DOT_IN_STEPS(name, element, count, type)                                      \
