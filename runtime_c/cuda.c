@@ -1,8 +1,6 @@
 /* What is particular to NVIDIA's cards and the CUDA driver. The code is PTX, which the driver compiles. */
 #include "gpu.h"
 
-enum { CUDA_STUB_LIBRARY = 34, CUDA_PTX_TOO_NEW = 222 };
-
 static const char *cuda_error_text(const aotc_driver *driver, int error) {
     const char *text = NULL;
     return driver->cuda_error_text(error, &text) || !text ? "an unknown error" : text;

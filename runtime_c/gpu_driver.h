@@ -72,6 +72,7 @@ enum {
 };
 /* And these not. */
 enum { HIP_COMPUTE_UNITS = 63, CUDA_COMPUTE_UNITS = 16, CUDA_MAJOR = 75, CUDA_MINOR = 76 };
+enum { CUDA_STUB_LIBRARY = 34, CUDA_PTX_TOO_NEW = 222 };
 
 typedef struct aotc_vendor aotc_vendor;
 

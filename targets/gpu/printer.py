@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from aotc.ir import Tensor, indexing
 from aotc.ir import primitives as prim
 from aotc.ir import symbolic as sym
+from aotc.ir.dtypes import Array
 from aotc.ir.indexing import Index
 from aotc.ir.symbolic import Atom, Dim
 from aotc.targets import scalars
 from aotc.targets.printer import Block, Given, Printer
 
 _WIDEST_ACCESS = 16  # bytes
+_LONGEST_TABLE = 1 << 16  # elements
 _MENTIONS_E = re.compile(r"\be\b")
 
 
@@ -62,6 +64,13 @@ def _is_known_to_host(value: Dim) -> bool:
     return sym.symbols(value) == sym.variables(value)
 
 
+def _spans_of_table(x: Tensor, start: Dim, length: int) -> Array | None:
+    """Every span that may start there, if `x` is a small table, such as the shifts that part bit fields."""
+    if not isinstance(x.op, prim.Constant) or x.dtype.kind not in "iu" or x.op.array.size > _LONGEST_TABLE:
+        return None
+    return x.op.array.reshape(-1, length) if sym.mod(start, length) == x.op.array.size % length == 0 else None
+
+
 class VectorBlock(Block):
     """Values that differ along the vector are arrays, spelled `name[e]`. The others are computed once."""
 
@@ -107,7 +116,15 @@ class VectorBlock(Block):
         if places != set(range(len(places))) or len(places).bit_count() != 1:
             return None
         name, vector = self.printer.fresh_name("v"), f"VECTOR({scalars.storage_type(x.dtype)}, {len(places)})"
-        self.emit(f"const {vector} {name} = {self._span(x, start, len(places))};")
+        spans = _spans_of_table(x, start, len(places))
+        if spans is not None and (spans == spans[:, :1]).all():
+            return self._define(x, f"AT({self.printer.buffer(x)}, {self.printer.dim(start)})")
+        if spans is not None and (spans == spans[0]).all():
+            self.emit(
+                f"const {vector} {name} = {{{', '.join(scalars.literal(n, x.dtype) for n in spans[0])}}};"
+            )
+        else:
+            self.emit(f"const {vector} {name} = {self._span(x, start, len(places))};")
         return scalars.widened(f"{name}[{self.printer.dim(within)}]", x.dtype)
 
     def _define(self, x: Tensor, code: str) -> str:

@@ -142,7 +142,8 @@ def right_operand(p: Product, arithmetic: Arithmetic) -> Operand:
         return Operand(p.b, index, p.columns, p.depth, arithmetic, arithmetic.on_matrix_units, weights)
     probe, column, k = Printer(p.group), sym.index("column", p.columns), sym.index("k", p.depth)
     probe.load(p.b, index(column, k), "{}")
-    along_depth = any(indexing.typical_stride(access.offset, column) > 1 for access in probe.accesses[-1:])
+    largest = sorted(probe.accesses, key=lambda access: sym.estimate(access.tensor.nbytes))[-1:]
+    along_depth = any(indexing.typical_stride(access.offset, column) > 1 for access in largest)
     return Operand(p.b, index, p.columns, p.depth, arithmetic, along_depth)
 
 

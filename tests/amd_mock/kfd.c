@@ -1,7 +1,8 @@
 /* Preloaded into a process, this answers what ROCm asks of /dev/kfd, libdrm and sysfs.
 
    MOCK_KFD_TOPOLOGY  the folder that stands for the driver's sysfs topology
-   MOCK_KFD_LOG       if set, each dispatch is printed
+   MOCK_KFD_CARDS     how many cards that has
+   MOCK_KFD_LOG       if set, each new queue and each dispatch is printed
    MOCK_KFD_ERRNO     if set, opening /dev/kfd fails with this error number */
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -163,6 +164,7 @@ static void *retire_packets(void *argument) {
 
 static void create_queue(struct kfd_ioctl_create_queue_args *args) {
     Queue *queue = &queues[queue_count];
+    if (getenv("MOCK_KFD_LOG")) fprintf(stderr, "queue card=%u\n", args->gpu_id - GPU_ID);
     args->queue_id = queue_count;
     args->doorbell_offset = 8 * queue_count++;
     *queue = (Queue){(void *)args->ring_base_address, args->ring_size / sizeof(Packet),
@@ -183,20 +185,20 @@ static void get_version(struct kfd_ioctl_get_version_args *args) {
 
 static void get_apertures(struct kfd_ioctl_get_process_apertures_new_args *args) {
     struct kfd_process_device_apertures *apertures = (void *)args->kfd_process_device_apertures_ptr;
-    args->num_of_nodes = 1;
-    if (!apertures) return;
-    *apertures = (struct kfd_process_device_apertures){
-        .lds_base = 1ull << 48,     .lds_limit = (1ull << 48) + UINT32_MAX,
-        .scratch_base = 2ull << 48, .scratch_limit = (2ull << 48) + UINT32_MAX,
-        .gpuvm_base = 0x10000,      .gpuvm_limit = 0x7fffffffffff,
-        .gpu_id = GPU_ID,
-    };
+    args->num_of_nodes = atoi(getenv("MOCK_KFD_CARDS"));
+    for (uint32_t card = 0; apertures && card < args->num_of_nodes; card++)
+        apertures[card] = (struct kfd_process_device_apertures){
+            .lds_base = 1ull << 48,     .lds_limit = (1ull << 48) + UINT32_MAX,
+            .scratch_base = 2ull << 48, .scratch_limit = (2ull << 48) + UINT32_MAX,
+            .gpuvm_base = 0x10000,      .gpuvm_limit = 0x7fffffffffff,
+            .gpu_id = GPU_ID + card,
+        };
 }
 
 static void allocate(struct kfd_ioctl_alloc_memory_of_gpu_args *args) {
     static _Atomic uint64_t count;
     uint64_t number = ++count;
-    args->handle = (uint64_t)GPU_ID << 32 | number;
+    args->handle = (uint64_t)args->gpu_id << 32 | number;
     args->mmap_offset = number << 12;
 }
 

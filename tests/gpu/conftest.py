@@ -1,7 +1,7 @@
 import pytest
 
-from aotc.targets.gpu import amd
 from tests import graphs
+from tests.gpu.spills import spilling
 
 
 @pytest.fixture(autouse=True)
@@ -12,13 +12,11 @@ def shuffled_waves(request, monkeypatch):
 
 @pytest.fixture
 def compiled(tmp_path):
-    """Compiles a function of tensors for gfx1031, and holds that no kernel uses scratch memory."""
+    """Compiles a function of tensors, and holds that no kernel spills its registers."""
 
-    def compile_function(function, *specs, **hints):
-        model = graphs.Compiled(graphs.trace(function, *specs, **hints), "gfx1031", tmp_path)
-        resources = amd.resources(model.program.code_object.read_bytes())
-        assert resources.keys() == set(model.program.gpu_kernels)
-        assert not any(kernel.scratch_bytes for kernel in resources.values())
+    def compile_function(function, *specs, target="gfx1031", **hints):
+        model = graphs.Compiled(graphs.trace(function, *specs, **hints), target, tmp_path)
+        assert not spilling(model.program)
         return model
 
     return compile_function

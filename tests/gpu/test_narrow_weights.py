@@ -38,4 +38,4 @@ def test_a_vector_reads_them_once_and_in_wide_loads(compiled, product, dtype):
     [launch] = launches(model, rows=1)
     assert launch.distinct_bytes < 0.65 * DEPTH * COLUMNS and launch.waves >= 160
     # The RX 6700 XT does 17 operations in the time that it reads a byte, which holds under two weights.
-    assert 32 * launch.vector_instructions < 9.5 * DEPTH * COLUMNS
+    assert 32 * launch.vector_instructions < 8.5 * DEPTH * COLUMNS

@@ -1,14 +1,22 @@
 import ctypes.util
 import errno
+import re
+import sys
+from collections import Counter
 
+import numpy as np
 import pytest
 
 import aotc
+from aotc.cli.targets import targets
+from aotc.targets import catalog
 from aotc.targets.cards import Card, installed_cards
 from aotc.targets.gpu.emulator import stand_in_library
-from tests.amd_mock import dispatches, mock_environment, needs_hip
+from aotc.targets.gpu.profile import profile
+from tests.amd_mock import cards_with_queues, dispatches, mock_environment, needs_hip
 from tests.amd_mock.topology import write_topology
 from tests.runtime.c_programs import compile_c, execute
+from tests.runtime.onnx_models import classifier
 from tests.runtime.programs import affine_bundle, affine_feeds, assert_affine
 
 
@@ -106,6 +114,32 @@ def test_a_later_target_takes_over(tmp_path, monkeypatch):
         aotc.load(bundle, target="armv8")
 
 
+@pytest.mark.parametrize(
+    ("variable", "cards", "expected"),
+    [
+        (
+            "AOTC_HIP_LIBRARY",
+            "gfx1036:1,gfx1031:20",
+            "AMD card 1 is a gfx1031 .* 40 compute .* --target gfx1031",
+        ),
+        ("AOTC_HIP_LIBRARY", "gfx803", "AMD card 0 is a gfx803 .* not supported"),
+        ("AOTC_CUDA_LIBRARY", "sm_103:148", "NVIDIA card 0 is a sm_103 .* 148 compute .* --target sm_100"),
+        ("AOTC_CUDA_LIBRARY", "", "NVIDIA: the driver finds no card"),
+    ],
+)
+def test_targets_names_each_card(monkeypatch, capsys, variable, cards, expected):
+    monkeypatch.setenv("AOTC_HIP_LIBRARY", "absent.so")
+    monkeypatch.setenv(variable, str(stand_in_library()))
+    monkeypatch.setenv("AOTC_EMULATOR_DEVICES", cards)
+    targets()
+    assert re.search(expected, capsys.readouterr().out)
+
+
+def test_a_card_may_be_named_as_it_is_sold():
+    names = ["AMD Radeon RX 6700 XT", "rx6750xt", "gfx1031", "GeForce RTX 4090"]
+    assert [target.name for target in catalog.resolve(names)] == ["gfx1031", "sm_89"]
+
+
 def test_cards_are_listed_from_sysfs(tmp_path):
     assert installed_cards(tmp_path) == []
     write_topology(tmp_path)
@@ -115,12 +149,30 @@ def test_cards_are_listed_from_sysfs(tmp_path):
 @needs_hip
 class TestRealHipRuntime:
     @pytest.mark.parametrize("override", [{}, {"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}])
-    def test_it_loads_the_bundle_and_takes_its_launches(self, example, tmp_path, override):
-        done = execute(example, **mock_environment(tmp_path), **override)
+    @pytest.mark.parametrize("integrated", [False, True])
+    def test_it_loads_the_bundle_and_takes_its_launches(self, example, tmp_path, override, integrated):
+        done = execute(example, **mock_environment(tmp_path, integrated), **override)
         assert done.returncode == 0, done.stderr
         assert "ran on gfx1031" in done.stdout
         ours = [(grid, arguments[4]) for size, grid, arguments in dispatches(done.stderr) if size == 32]
         assert ours == [(32, 6), (32, 4)]
+        assert cards_with_queues(done.stderr) == {int(integrated)}
+
+    def test_every_run_reaches_the_card_whether_or_not_graphs_work(self, tmp_path):
+        path = aotc.build(
+            classifier(), tmp_path / "model", target="gfx1031", shapes={"image": (1, 3, 16, 16)}
+        )
+        script = f"""if True:
+            import aotc, numpy
+            model = aotc.load({str(path)!r})
+            for _ in range(6):
+                model.run(None, dict(image=numpy.zeros((1, 3, 16, 16), "f4")))"""
+        done = execute(sys.executable, "-c", script, **mock_environment(tmp_path))
+        assert done.returncode == 0, done.stderr
+        counts = Counter(launch[:2] for launch in dispatches(done.stderr))
+        ours = profile(aotc.load(path, emulate=True), {"image": np.zeros((1, 3, 16, 16), "f4")})
+        wanted = Counter((32 * each.waves // each.workgroups, 32 * each.waves) for each in ours * 6)
+        assert len(ours) >= 5 and all(counts[launch] == count for launch, count in wanted.items())
 
     @pytest.mark.parametrize(
         ("error", "message"), [(errno.EACCES, "no permission"), (errno.ENOENT, "no AMD GPU was found")]

@@ -63,7 +63,9 @@ void poison(void *data, size_t size) {
 }
 
 Status allocate(MemoryKind kind, int device, u64 size, Region *region) {
-    u64 available = CAPACITY - (kind == DEVICE_MEMORY ? bytes_in_use(device) : 0);
+    const char *setting = getenv("AOTC_EMULATOR_MEMORY");
+    u64 capacity = setting ? strtoull(setting, NULL, 0) : CAPACITY;
+    u64 available = kind == DEVICE_MEMORY ? capacity - MIN(bytes_in_use(device), capacity) : CAPACITY;
     if (size > available)
         return fail(OUT_OF_MEMORY, "%" PRIu64 " bytes asked for, and %" PRIu64 " are free", size, available);
     Region *grown = realloc(regions, (region_count + 1) * sizeof(Region));

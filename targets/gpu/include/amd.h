@@ -19,6 +19,12 @@ SCALAR void barrier(void) {
 /* The compiler moves nothing across this, which bounds how many registers it fills ahead of their use. */
 SCALAR void keep_order(void) { __builtin_amdgcn_sched_barrier(0); }
 
+/* Nor does it put off computing this value, and keep all that goes into it instead. */
+SCALAR float settled(float x) {
+    __asm__ volatile("" : "+v"(x));
+    return x;
+}
+
 /* What the lane whose number differs in one bit holds. `bit` must fold to a constant. */
 SCALAR uint32_t word_of_partner(uint32_t word, int bit) {
     enum { SWAP_ONES = 0xb1, SWAP_TWOS = 0x4e, ROW_XMASK = 0x160, ALL = 0xf };

@@ -13,6 +13,7 @@ SCALAR void barrier(void) { __nvvm_bar_sync(0); }
 
 /* The driver's compiler schedules the instructions anew. */
 SCALAR void keep_order(void) {}
+SCALAR float settled(float x) { return x; }
 
 SCALAR uint32_t word_of_partner(uint32_t word, int bit) { return __nvvm_shfl_sync_bfly_i32(~0u, word, bit, 31); }
 
