@@ -47,6 +47,7 @@ class HostProgram:
         self._constants: ChainMap[str, str] = ChainMap()  # C expressions that have a name in this scope
         self._atoms: ChainMap[Atom, str] = ChainMap()
         self._names = 0
+        self._most_arguments = 1
         self._includes = dict.fromkeys(("program", "index"))
         self._describer = Describer()
         self._slots: dict[Buffer, int] = {}
@@ -69,7 +70,8 @@ class HostProgram:
         declarations = [] if self._on_gpu else [f"aotc_kernel {symbol};" for symbol in self.kernels]
         includes = [f'#include "{name}.h"' for name in self._includes]
         hidden = ["#pragma GCC visibility push(hidden)", *declarations, "#pragma GCC visibility pop", ""]
-        entry = ["aotc_status AOTC_ENTRY(aotc_run *run) {", *self._lines, "return AOTC_OK;", "}"]
+        entry = ["aotc_status AOTC_ENTRY(aotc_run *run) {", f"aotc_arg args[{self._most_arguments}];"]
+        entry += [*self._lines, "return AOTC_OK;", "}"]
         return indented("\n".join([*includes, "", *(hidden if declarations else []), *entry]))
 
     # Integers.
@@ -167,11 +169,11 @@ class HostProgram:
         for launch in self._launches[group] if some_output != 0 else ():
             symbol, step = launch.kernel.symbol, len(self.steps)
             number = self.kernels.setdefault(symbol, len(self.kernels))
-            arguments = f"(const aotc_arg[]){{{', '.join(map(self._argument, launch.arguments))}}}"
-            call = f"aotc_call(run, {step}, {symbol}, {arguments})"
+            self._set_arguments(launch.arguments)
+            call = f"aotc_call(run, {step}, {symbol}, args)"
             if self._on_gpu:
                 grid = f"{self.dim(launch.groups)}, {launch.threads}"
-                call = f"aotc_launch(run, {step}, {number}, {grid}, {len(launch.arguments)}, {arguments})"
+                call = f"aotc_launch(run, {step}, {number}, {grid}, {len(launch.arguments)}, args)"
             conditions = [self.dim(condition) for condition in (some_output, launch.when) if condition != 1]
             self.emit((f"if ({' && '.join(conditions)}) " if conditions else "") + f"AOTC_TRY({call});")
             self.steps.append(self._describer.describe(group, launch, self._slots, self.weights))
@@ -193,17 +195,22 @@ class HostProgram:
                     fits, f"a tensor would have over {self._index_limit} elements, the most for this target"
                 )
 
+    def _set_arguments(self, arguments: Sequence[Argument]) -> None:
+        """All launches share one array, or a model of thousands would overflow a small stack."""
+        self._most_arguments = max(self._most_arguments, len(arguments))
+        self.emit(", ".join(f"args[{k}].{self._argument(each)}" for k, each in enumerate(arguments)) + ";")
+
     def _argument(self, argument: Argument) -> str:
         match argument:
             case Tensor() | Workspace():
-                return f"{{{self._pointers[argument]}}}"
+                return f"buffer = {self._pointers[argument]}"
             case Weight():
-                return f"{{run->weights[{self.weights.setdefault(argument, len(self.weights))}]}}"
+                return f"buffer = run->weights[{self.weights.setdefault(argument, len(self.weights))}]"
             case FaultWord():
-                return "{run->fault}"
+                return "buffer = run->fault"
             case Fault(message):
-                return f"{{.size = {1 + self.faults.setdefault(message, len(self.faults))}}}"
-        return f"{{.size = {self.dim(argument)}}}"
+                return f"size = {1 + self.faults.setdefault(message, len(self.faults))}"
+        return f"size = {self.dim(argument)}"
 
     def _host_step(self, graph: Graph, step: HostStep) -> None:
         op = step.node.op

@@ -12,6 +12,7 @@ from aotc.bundle.manifest import Checksum, Manifest, damaged
 from aotc.errors import Error
 
 _MOST_BYTES_TO_HASH = 8 << 20  # a few milliseconds' worth
+_unload = getattr(_ctypes, "FreeLibrary" if os.name == "nt" else "dlclose")
 
 
 class Context:
@@ -39,7 +40,7 @@ class Context:
 
 def _close(library: ctypes.CDLL, name: str, handle: ctypes.c_void_p) -> None:
     library[f"{name}_close"](handle)
-    _ctypes.dlclose(library._handle)
+    _unload(library._handle)
 
 
 def _load(folder: Path, manifest: Manifest) -> ctypes.CDLL:
@@ -79,5 +80,5 @@ def _load_if_current(path: Path, manifest: Manifest) -> ctypes.CDLL | None:
         info.restype = ctypes.POINTER(abi.ModelInfo)
         if info().contents.build_id.decode() == manifest.build_id:
             return library
-    _ctypes.dlclose(library._handle)
+    _unload(library._handle)
     return None

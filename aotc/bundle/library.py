@@ -67,7 +67,7 @@ class Library:
         jobs.append(partial(self._compile_host, programs[0], 0, sources, units))
         with ThreadPoolExecutor() as pool:
             futures = [pool.submit(job) for job in jobs]
-            runtime = self._compile_runtime()
+            runtime = self.runtime_objects()
         kernels = dict.fromkeys(file for program in programs for file in program.objects)
         objects = [*(future.result() for future in futures), *runtime, *kernels]
         # In a file, since thousands of paths overflow a command line.
@@ -86,7 +86,7 @@ class Library:
         is_split = not (self.static and isinstance(self.system, Windows))
         return [*flags, "-ffunction-sections", "-fdata-sections"] if is_split else flags
 
-    def _compile_runtime(self) -> list[Path]:
+    def runtime_objects(self) -> list[Path]:
         def compile_files(units: Sequence[str], *flags: str) -> Path:
             files = runtime_sources() | _headers(self.name if self.static else None)
             # `zig cc` knows the C library's headers. Any optimization level keeps its sanitizer out.

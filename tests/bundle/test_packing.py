@@ -12,7 +12,7 @@ from aotc.bundle.naming import FUNCTIONS, c_identifier
 from aotc.bundle.packing import write_bundle
 from aotc.cache import cache_dir
 from aotc.signature import Signature, TensorSpec
-from tests.runtime.c_programs import STRICT, compile_c, link_flags, needs, succeed
+from tests.runtime.c_programs import CLANG, HERE, STRICT, compile_c, link_flags, needs, succeed
 from tests.runtime.programs import (
     AFFINE,
     FLOAT32,
@@ -90,10 +90,15 @@ def test_a_model_with_no_inputs(tmp_path):
     assert "y: shape [], starts 7" in succeed(compile_c(bundle / "example.c", bundle, *STRICT))
 
 
-@needs("cc", "c++")
 @pytest.mark.parametrize("static", [False, True])
-def test_two_bundles_in_one_program(tmp_path, static):
-    bundles = [affine_bundle(tmp_path / name, name=name, static=static) for name in ("affine", "other")]
+@pytest.mark.parametrize(
+    "compiler", [pytest.param(name, marks=needs(name, "g++")) for name in ("gcc", CLANG)]
+)
+def test_two_bundles_in_one_program(tmp_path, static, compiler):
+    scales = {"affine": 2, "other": 3}
+    bundles = [
+        affine_bundle(tmp_path / name, name=name, scale=scales[name], static=static) for name in scales
+    ]
     example = (bundles[0] / "example.c").read_text()
     check_other = """int main(void) {
         other_context *other;
@@ -102,9 +107,12 @@ def test_two_bundles_in_one_program(tmp_path, static):
     (tmp_path / "both.c").write_text(
         '#include "other.h"\n' + example.replace("int main(void) {", check_other)
     )
-    for compiler in (["cc", "-std=c99"], ["c++", "-std=c++17", "-xc++"]):
-        succeed(*compiler, *STRICT, "both.c", *link_flags(*bundles), cwd=tmp_path)
+    for language in (["-std=c99"], ["-std=c++17", "-xc++"]):
+        succeed(compiler, *language, *STRICT, "both.c", *link_flags(*bundles), cwd=tmp_path)
         assert EXAMPLE_OUTPUT in succeed(tmp_path / "a.out")
+    wrapped = ["-std=c++17", "-fno-exceptions" if static else "-fexceptions", HERE / "two_bundles.cpp"]
+    succeed(compiler, *STRICT, *wrapped, *link_flags(*bundles), "-lstdc++", cwd=tmp_path)
+    succeed(tmp_path / "a.out")
 
 
 @needs("nm")

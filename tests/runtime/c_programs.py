@@ -21,6 +21,7 @@ def needs(*programs):
 
 
 STRICT = ("-Wall", "-Wextra", "-Werror", "-pedantic")
+CLANG = "clang-19"
 MINGW = "x86_64-w64-mingw32-gcc"
 ARM_LIBRARIES = Path("/usr/aarch64-linux-gnu")
 RASPBERRY_PI = ("qemu-aarch64", "-cpu", "cortex-a72", "-L", ARM_LIBRARIES)

@@ -58,9 +58,9 @@ def test_a_cache_stays_on_the_gpu(tmp_path):
 
 
 def test_appending_runs_no_kernel_over_the_cache(decoder_bundle):
-    calls = re.findall(r"aotc_call.*", (decoder_bundle / "src/cpu/host.c").read_text())
-    assert not any(re.search(r"\{state0\}.*\{state0\}", call) for call in calls)
-    assert sum("{(char *)state0 + " in call for call in calls) == 1
+    calls = re.findall(r"args\[0\].*", (decoder_bundle / "src/cpu/host.c").read_text())
+    assert not any(call.count("= state0") > 1 for call in calls)
+    assert sum("= (char *)state0 + " in call for call in calls) == 1
 
 
 def test_a_failed_run_leaves_the_state(decoder_bundle):

@@ -1,19 +1,43 @@
-/* Loads the affine library at the path given, uses it, unloads it, and then forks. */
+/* Loads the affine library at the path given, uses it many times, unloads it, and then forks. */
 #undef NDEBUG
 #include <assert.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "affine.h"
+#include "counted_memory.h"
+
+#define FUNCTION(name) ((__typeof__(name) *)dlsym(library, #name))
+
+static void cycle(void *library) {
+    static float x[3000];
+    static int64_t indices[1];
+    aotc_tensor inputs[] = {{x, sizeof x, AOTC_FLOAT32, 2, {1000, 3}}, {indices, 8, AOTC_INT64, 1, {1}}};
+    aotc_tensor outputs[2] = {0};
+    affine_context *context;
+    assert(FUNCTION(affine_open)(&(aotc_options){.threads = 2}, &context) == AOTC_OK);
+    assert(FUNCTION(affine_run)(context, inputs, outputs) == AOTC_OK);
+    assert(FUNCTION(affine_run)(context, NULL, outputs) != AOTC_OK);
+    FUNCTION(affine_close)(context);
+}
+
+/* Allocations, mappings and open files. */
+static long held(void) {
+    int maps = open("/proc/self/maps", O_RDONLY);
+    long count = live + maps;
+    for (char letter; read(maps, &letter, 1) == 1;) count += letter == '\n';
+    close(maps);
+    return count;
+}
 
 int main(int count, char **arguments) {
     void *library = dlopen(arguments[count - 1], RTLD_NOW);
-    __typeof__(affine_open) *open_model = dlsym(library, "affine_open");
-    __typeof__(affine_close) *close_model = dlsym(library, "affine_close");
-    affine_context *context;
-    assert(open_model(&(aotc_options){.threads = 2}, &context) == AOTC_OK);
-    close_model(context);
+    cycle(library); /* the C library keeps the first thread's stack for the next */
+    long at_rest = held();
+    for (int i = 0; i < 10000; i++) cycle(library);
+    assert(held() == at_rest);
     assert(dlclose(library) == 0 && !dlopen(arguments[count - 1], RTLD_NOW | RTLD_NOLOAD));
 
     int status;
