@@ -14,6 +14,7 @@ from aotc.ir.dtypes import Array
 from aotc.progress import Progress
 from aotc.signature import Signature
 from aotc.targets.catalog import Gpu, Target
+from aotc.targets.gpu.emulator import stand_in_library
 from aotc.targets.steps import flops, tensor_bytes
 from aotc.tuning.jobs import Device, NoDevice
 from aotc.tuning.naming import fingerprint
@@ -67,6 +68,8 @@ def tune(
             device = replace(options.device, emulate=options.device.emulate and isinstance(target, Gpu))
             if not device.emulate:  # any build compiles these, so the budget does not pay for them
                 plan.program({}, progress)
+            elif options.scheduler is None:
+                stand_in_library()
             start, model = time.monotonic(), WholeModel(plan, signature, inputs, workers, device)
             try:
                 _Session(model, records, left / (len(plans) - position), progress).run()

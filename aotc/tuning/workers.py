@@ -43,8 +43,14 @@ def open_workers(scheduler: str | None) -> Iterator[Workers]:
         remote = client.get_executor(pure=False)
         try:
             yield Workers(remote, lambda: len(client.nthreads()) + 1)
+        except Exception as problem:
+            if client.status == "running":
+                raise
+            remedy = "The trials so far are on record, and the same command goes on from them."
+            raise Error(f"the Dask scheduler at {scheduler} is gone\n  {remedy}") from problem
         finally:
-            remote.shutdown(wait=False)
+            if client.status == "running":
+                remote.shutdown(wait=False)
 
 
 def outcome_of(future: Future[Outcome]) -> Outcome | None:

@@ -46,3 +46,19 @@ def test_a_cluster_without_workers_or_scheduler_is_an_error(tmp_path, monkeypatc
             build(tmp_path, tune=1, scheduler=address)
     with pytest.raises(aotc.Error, match="cannot reach a Dask scheduler"):
         build(tmp_path, tune=1, scheduler=address)
+
+
+@pytest.mark.slow
+def test_a_lost_scheduler_is_an_error_and_loses_no_trial(tmp_path, monkeypatch):
+    rig(monkeypatch, "fast", "middling", "slower", "slower")
+    monkeypatch.setattr(search, "_BATCH", 1)
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 2)
+    with cluster_of(1) as cluster:
+
+        def close_the_cluster(stage, done, total):
+            if "trials" in stage and " 0 trials" not in stage:
+                cluster.close()
+
+        with pytest.raises(aotc.Error, match="is gone"):
+            build(tmp_path, tune=600, scheduler=cluster.scheduler_address, progress=close_the_cluster)
+    assert lines(tmp_path)[0]["result"] == "measured"

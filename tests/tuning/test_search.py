@@ -6,12 +6,16 @@ import pytest
 
 import aotc
 from aotc.cli import main
+from aotc.pipeline import backend_for, optimize
 from aotc.targets.gpu.backend import GpuBackend
 from aotc.tuning import search, tuner
-from aotc.tuning.jobs import Check
+from aotc.tuning.jobs import Check, Device, Method
+from aotc.tuning.measuring import Job, measure, release
+from aotc.tuning.plans import Plan
 from aotc.tuning.probe import difference
+from aotc.tuning.trials import check_for, write_trial
 from aotc.tuning.whole_model import Times, confirm
-from tests.graphs import assert_close, noise
+from tests.graphs import assert_close, noise, target_named, trace, weights
 from tests.tuning import rigged
 from tests.tuning.rigged import build, lines, rig
 
@@ -120,6 +124,18 @@ def test_the_emulator_ranks_gpu_schedules_and_says_so(tmp_path, monkeypatch, cap
     assert "1 by the emulator's estimate" in capsys.readouterr().err
     x = noise(16, 64)
     assert_close(aotc.load(tmp_path / "m.aotc", emulate=True).run(None, {"x": x}), [x @ rigged.WEIGHTS])
+
+
+def test_a_trial_for_a_real_card_runs_in_the_emulator():
+    graph = trace(lambda x: x @ weights(x, 2048, 16), ["rows", 2048], rows=40)
+    plan = Plan(backend_for(target_named("gfx1031")), optimize(graph))
+    [task] = plan.tasks
+    trial = write_trial(plan, task.groups[0], [None, task.schedules[1]], ballast_bytes=4096)
+    method = Method(Device(emulate=True), 0, AMPLE, {}, check_for(task.groups[0]))
+    outcome = measure(Job(plan.backend, trial.signature, [trial.sources], method, release()))
+    assert (outcome.problem, outcome.wrong) == ("", ["", ""])
+    for span in trial.spans:
+        assert trial.sources.program.steps[span][0].kind.startswith("mat")
 
 
 @pytest.mark.parametrize(
