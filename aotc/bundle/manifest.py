@@ -93,7 +93,8 @@ class Manifest:
         if not {record["library"], record["weights"]} <= {*checksums, None}:
             raise ValueError
         values: dict[str, Any] = {**record, "signature": signature, "checksums": checksums}
-        return cls(**{field: values[field] for field in cls.__dataclass_fields__})
+        # A field that a later release adds has a default, for the bundles of earlier ones.
+        return cls(**{field: values[field] for field in cls.__dataclass_fields__ if field in values})
 
 
 def damaged(folder: Path, how: str) -> Error:
