@@ -15,9 +15,30 @@ def find_delicate(graph: Graph) -> set[Tensor]:
     """The tensors whose every element needs a small relative error.
 
     Fast algorithms have errors that follow the largest results. That is harmless unless a logarithm or a
-    division then magnifies the smallest, as in a log-mel spectrogram.
+    division then magnifies the smallest, as in a log-mel spectrogram, or the sums cancel.
     """
-    return _from_outputs_back(graph, _delicate_operands)
+    exposed = {x for x in _first_products(graph) if not getattr(x.op, "approximate", False)}
+    return _from_outputs_back(graph, _delicate_operands) | exposed
+
+
+def _first_products(graph: Graph) -> set[Tensor]:
+    """The products that see a model's inputs as they come, with no earlier product having mixed them.
+
+    Raw features may have any offset, or be twins that the weights subtract. Sums then cancel, which
+    magnifies the extra rounding of a fast algorithm, and no guard on the operands alone can tell.
+    """
+    mixed: set[Tensor] = set()
+    first: set[Tensor] = set()
+    for node in graph.walk():
+        is_product = isinstance(node.op, prim.MatMul) or (
+            isinstance(node.op, prim.Conv) and node.op.groups == 1
+        )
+        has_mixed_operand = any(x in mixed for x in node.inputs)
+        if is_product and not has_mixed_operand:
+            first.add(node)
+        if is_product or has_mixed_operand:
+            mixed.add(node)
+    return first
 
 
 def find_deciding(graph: Graph) -> set[Tensor]:

@@ -32,6 +32,8 @@ class RowPasses:
 
 def pointwise(cpu: Cpu, group: Group, is_banded: bool = False) -> Launch:
     nest = _within_lines(loops.choose_nest(group, group.output.shape, Printer.store), is_banded)
+    if turned := _transposing_nest(group, nest, is_banded):
+        return _render(cpu, "transposing", group, nest=turned)
     segments = loops.segments(group, nest, Printer.store)
     is_flat = len(segments) == 1 and sym.at_least(_PIECE, nest.inner) != 1
     return _render(cpu, "pointwise", group, nest=nest, segments=segments, is_flat=is_flat, piece=_PIECE)
@@ -48,14 +50,33 @@ def reduction(cpu: Cpu, group: Group, is_banded: bool = False) -> Launch:
     position = indexing.axes(r.reduced_shape, "along")
     nest = loops.choose_nest(group, r.row_shape, lambda printer, row: r.probe(printer, row, position))
     nest = _within_lines(nest, is_banded)
-    whole = (n * _lanes(cpu) for n in (8, 6, 4, 3, 2) if sym.mod(nest.inner, n * _lanes(cpu)) == 0)
-    width = next(whole, 8 * _lanes(cpu))
+    whole = (n * _lanes(cpu) for n in range(12, 1, -1) if sym.mod(nest.inner, n * _lanes(cpu)) == 0)
+    is_narrow = isinstance(nest.inner, int) and 0 < nest.inner <= 16 * _lanes(cpu)
+    width = nest.inner if is_narrow else next(whole, 8 * _lanes(cpu))
     return _render(cpu, "reduce_columns", group, reduction=r, position=position, nest=nest, width=width)
 
 
 def each_task(template: str, printer: Printer, tasks: Dim, task_cost: Dim, **context: Any) -> Launch:
     frame = "cpu/templates/each.c.j2"
     return render_launch(template, printer, each=frame, tasks=tasks, task_cost=task_cost, **context)
+
+
+def _transposing_nest(group: Group, nest: loops.Nest, is_banded: bool) -> loops.Nest | None:
+    """Loops in which most operands lie along the middle one, if they do not lie along the inner."""
+    output = group.output
+    if is_banded and (
+        nest.inner == 1 or sym.divide(sym.product(nest.shape[2:]), nest.inner * nest.middle)[1] != 0
+    ):
+        middle, rest = sym.divide(sym.product(nest.shape[2:]), nest.inner)
+        nest = loops.Nest(nest.shape, sym.product(nest.shape[:2]), middle if rest == 0 else 1, nest.inner)
+    if output.dtype.itemsize != 4 or sym.estimate(nest.middle) < 8 or sym.estimate(output.size) < _PIECE:
+        return None
+    printer = Printer(group)
+    printer.load(output, nest.index(), "{}")
+    loop_variables = sym.index("middle", nest.middle), sym.index("inner", nest.inner)
+    strides = [[indexing.typical_stride(a.offset, v) for v in loop_variables] for a in printer.accesses]
+    scattered_along_middle, scattered_along_inner = (sum(pair[k] > 1 for pair in strides) for k in (0, 1))
+    return nest if scattered_along_middle < scattered_along_inner else None
 
 
 def _within_lines(nest: loops.Nest, is_banded: bool) -> loops.Nest:

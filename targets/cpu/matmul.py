@@ -127,12 +127,12 @@ class Gemm:
             arrays.append(
                 (tile.left_type, "left_rows", f"plan.block_rows * {code.operand(self.left_stride)}")
             )
-        if not self.weights:  # a transposition writes up to three more rows
+        if not self.weights:  # a transposition writes up to a square's more rows
             arrays.append(
                 (
                     tile.stored_type,
                     "panels_in_scratch",
-                    f"({code.operand(panels)} * {depth} + 3) * {tile.columns}",
+                    f"({code.operand(panels)} * {depth} + SQUARE) * {tile.columns}",
                 )
             )
         if tile.paired:
@@ -142,7 +142,7 @@ class Gemm:
             lengths = {"exact": depth, "row_scales": "plan.block_rows", "restored": str(self.strip)}
             arrays += [("float", name, length) for name, length in lengths.items()]
         if self.transposes:
-            arrays.append(("float", "upright", f"round_up({depth}, 4) * {tile.columns}"))
+            arrays.append(("float", "upright", f"round_up({depth}, SQUARE) * {tile.columns}"))
         return [(c_type, self.name + name, length) for c_type, name, length in arrays]
 
 

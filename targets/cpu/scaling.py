@@ -28,10 +28,12 @@ class Survey:
     balance: Array
     norms: Array  # of each balanced column
     faint: Array  # the share of each column's weights that are; 1 where its norm is out of range
+    is_balanced: bool  # whether no feature's weights are too small to be evened out
 
     @property
     def suits_integers(self) -> bool:
-        return bool(np.all(self.faint <= 1 / 2))
+        """A quarter of a row must be audible, so some of that then meets weights that are."""
+        return self.is_balanced and bool(np.all(self.faint < 1 / 4))
 
     def pairable(self, tile: Tile) -> Array:
         """For each panel, whether so few weights are faint that no sum's terms can be far below its norms."""
@@ -77,7 +79,8 @@ def scale_weights(p: Product, tile: Tile) -> ScaledWeights:
         sums = np.einsum("k,kn->n", 1 / (balance[even] * balance[odd]), weights[even] * weights[odd])
         return np.pad(sums / divisors / divisors, (0, -len(sums) % tile.columns)).astype(FLOAT32)
 
-    makers = (lambda: facts.balance, panels, lambda: scales, terms, lambda: facts.pairable(tile))
+    restoring = scales * 2**15 if is_integer else scales  # the kernel takes integers as fractions
+    makers = (lambda: facts.balance, panels, lambda: restoring, terms, lambda: facts.pairable(tile))
     layout = (p.b, tile.columns, tile.paired, tile.stored)
     return ScaledWeights(*(Weight((*layout, number), make) for number, make in enumerate(makers)))
 
@@ -96,7 +99,8 @@ def _survey(weights: Array) -> Survey:
     unusual = ~((norms > _LEAST_NORM) & (norms < _GREATEST_NORM))
     faint[unusual] = weights[:, unusual].any(0)  # a column of zeros has a scale of 0, and so is exact
     signs = np.random.RandomState(0).choice(np.array([-1, 1], FLOAT32), len(balance))
-    return Survey(balance * signs, norms, faint)
+    is_balanced = not weights[features < features.max() * _DEEPEST_BALANCE].any()
+    return Survey(balance * signs, norms, faint, is_balanced)
 
 
 def _power_of_two(values: Array) -> Array:

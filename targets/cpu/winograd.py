@@ -30,6 +30,7 @@ _MOST_STORED_BYTES = 4 << 20
 _MOST_ERROR_RATIO = 200
 _BLOCK_BYTES, _FEWEST_PATCHES, _STREAMING_PATCHES = 192 << 10, 24, 48
 _PIECE = 64  # channels whose filters are transformed at once
+_FAINTEST_TAP = 1e-4  # of a filter's mean energy
 _BYTES_A_CYCLE = 8  # from memory
 
 
@@ -67,10 +68,18 @@ def schedules(cpu: Cpu, conv: Tensor) -> list[WinogradSchedule]:
     pixels = sym.estimate(image.images * image.height * image.width)
     plain = min(tile.cycles(pixels, depth, image.outputs) for tile in direct) + _wait(sym.estimate(w.nbytes))
     is_faster = candidates and _cycles(image, candidates[0]) < 0.9 * plain
-    if not is_faster or not np.isfinite(evaluate.constant_value(w)).all():
+    if not is_faster or not _has_even_taps(evaluate.constant_value(w)):
         return []
     blocked = [replace(each, most_patches=count) for each in candidates[:2] for count in (12, 24, 48, 96)]
     return list(dict.fromkeys([*candidates, *blocked]))
+
+
+def _has_even_taps(filters: Array) -> bool:
+    """A patch spreads each pixel's rounding over its outputs, so none may ignore one, as if masked."""
+    taps = filters.reshape(-1, *filters.shape[-2:])
+    with np.errstate(all="ignore"):
+        energy = np.einsum("tco,tco->to", taps, taps)
+    return bool(np.isfinite(energy).all() and (energy >= energy.mean(0) * _FAINTEST_TAP).all())
 
 
 def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> WinogradSchedule:

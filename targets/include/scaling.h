@@ -50,11 +50,11 @@ SCALAR float quantize_row(int16_t *restrict out, const float *restrict row, inde
     return nonzero == 0 ? 0 : is_in_range(squares) && 4 * audible >= nonzero ? norm / 32000 : -1;
 }
 
-/* One row of floats times one panel of integers. */
+/* One row of floats times one panel of integers, which are taken as fractions so that no sum overflows early. */
 SCALAR void sum_exactly(float *restrict sums, const float *restrict row, index_t count, const int16_t *panel, index_t width) {
     for (index_t c = 0; c < width; c++) sums[c] = 0;
     ROLLED for (index_t k = 0; k < count; k += 2, panel += 2 * width) {
-        const float even = row[k], odd = k + 1 < count ? row[k + 1] : 0;
+        const float even = row[k] * 0x1p-15f, odd = k + 1 < count ? row[k + 1] * 0x1p-15f : 0;
         VECTORIZED for (index_t c = 0; c < width; c++) sums[c] += even * panel[2 * c] + odd * panel[2 * c + 1];
     }
 }

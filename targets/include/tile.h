@@ -1,6 +1,6 @@
 /* How a kernel calls the function that multiplies a block of rows by a panel, one register tile at a time. */
 #pragma once
-#include "vectorize.h"
+#include "transpose.h"
 
 typedef struct {
     const void *panel;    /* the right operand: for each k, one row of the tile's width */
@@ -24,22 +24,3 @@ typedef struct {
 } tile_job;
 
 typedef void tile_function(const tile_job *job);
-
-/* `to[k][c] = from[c][k]`, for `columns` that are a multiple of 4, and `depth` rounded up to one. */
-SCALAR void transpose_f32(float *restrict to, const float *restrict from, index_t columns, index_t depth) {
-    typedef VECTOR(float, 4) four;
-    ROLLED for (index_t k = 0; k < depth; k += 4) {
-        for (index_t c = 0; c < columns; c += 4) {
-            four rows[4], pairs[4];
-            UNROLLED for (int i = 0; i < 4; i++) rows[i] = *(const four *)(from + (c + i) * round_up(depth, 4) + k);
-            UNROLLED for (int i = 0; i < 4; i += 2) {
-                pairs[i] = __builtin_shufflevector(rows[i], rows[i + 1], 0, 4, 1, 5);
-                pairs[i + 1] = __builtin_shufflevector(rows[i], rows[i + 1], 2, 6, 3, 7);
-            }
-            UNROLLED for (int i = 0; i < 2; i++) {
-                *(four *)(to + (k + 2 * i) * columns + c) = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 4, 5);
-                *(four *)(to + (k + 2 * i + 1) * columns + c) = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 6, 7);
-            }
-        }
-    }
-}

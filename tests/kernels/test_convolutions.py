@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aotc.ir import evaluate, ops
-from tests.graphs import Compiled, conv, noise, trace
+from tests.graphs import Compiled, assert_close, conv, noise, trace
 
 CONVS = {
     "few channels": (3, 20, (5, 5), {"stride": 2, "pad": 2}, "matmul"),
@@ -21,12 +21,17 @@ CONVS = {
 }
 
 
+def mixed(x):
+    """The fast algorithms are not for a model's first product."""
+    return conv(x, x.shape[1], (1,) * (x.rank - 2), seed=7)
+
+
 @pytest.mark.parametrize("name", CONVS)
 def test_convolution(compiled, target, name):
     channels, outputs, window, options, kind = CONVS[name]
     space = ["h", "w", "d"][: len(window)]
     model = compiled(
-        lambda x: ops.maximum(conv(x, outputs, window, **options), -0.5),
+        lambda x: ops.maximum(conv(mixed(x), outputs, window, **options), -0.5),
         ["n", channels, *space],
         n=1,
         h=28 if window[1:] else 500,
@@ -39,11 +44,14 @@ def test_convolution(compiled, target, name):
 
 @pytest.mark.parametrize("outlier", [np.nan, np.inf, 1e9])
 def test_a_fast_convolution_keeps_an_outlier_to_its_own_windows(tmp_path, outlier):
-    graph = trace(lambda x: conv(x, 32, (3, 3), pad=1), [1, 32, 24, 24])
+    graph = trace(lambda x: conv(mixed(x), 32, (3, 3), pad=1), [1, 32, 24, 24])
     model, x = Compiled(graph, "cpu", tmp_path), noise(1, 32, 24, 24)
     x[0, 3, 9, 13], x[..., 16:, :] = outlier, 0
     [result], [expected] = model.run(x), evaluate.run(graph, [x])
     assert any("winograd" in name for name in model.program.kernel_sources)
+    assert_close([result[..., 8:11, 12:15]], [expected[..., 8:11, 12:15]])
+    expected = expected.copy()
+    result[..., 8:11, 12:15] = expected[..., 8:11, 12:15] = 0
     np.testing.assert_allclose(result, expected, rtol=1e-5, atol=2e-5)
     assert not result[..., 17:, :].any()
 

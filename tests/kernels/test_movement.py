@@ -63,3 +63,13 @@ def test_outputs_that_nothing_computes(compiled):
         return [x, twice, twice, ops.constant(x.builder, np.arange(40)), ops.from_dims(x.builder, x.shape)]
 
     compiled(given, ["n", 3]).check(n=4)
+
+
+@pytest.mark.parametrize("channels", [3, 37])
+def test_large_transposes(compiled, channels):
+    def both_ways(x, y):
+        return [ops.pad(x.transpose(0, 2, 3, 1), [0, 1, 2, 0], [0, 0, 1, 0]) + 1, y.transpose(0, 3, 1, 2) * 2]
+
+    model = compiled(both_ways, ["n", channels, "h", "w"], ["n", "h", "w", channels], n=1, h=64, w=64)
+    for n, h, w in [(1, 1, 1), (2, 9, 70), (1, 3, 530)]:
+        model.check(n=n, h=h, w=w)

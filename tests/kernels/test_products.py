@@ -1,8 +1,11 @@
+import dataclasses
+
 import ml_dtypes
 import numpy as np
 import pytest
 
-from aotc.ir import ops
+from aotc.ir import evaluate, ops
+from tests import graphs
 from tests.graphs import noise, softmax, weights
 
 
@@ -89,3 +92,19 @@ def test_weights_stored_as_codes(compiled, target, low, high, block, has_zeros):
     for rows in (1, 2, 31):
         model.check(m=rows)
     assert sum(make().nbytes for make in model.program.weights) < 500 * 200 * 3
+
+
+def test_paired_products_take_rows_of_every_kind(tmp_path, monkeypatch):
+    zen = dataclasses.replace(graphs.target_named("wide"), vendor_tuning="znver5")
+    monkeypatch.setattr(graphs, "target_named", lambda _: zen)
+
+    def layers(x):
+        return (x @ ops.constant(x.builder, np.eye(389, dtype=np.float32))) @ weights(x, 389, 500)
+
+    model = graphs.Compiled(graphs.trace(layers, ["m", 389], m=128), "cpu", tmp_path)
+    assert any(", paired */" in source for source in model.program.kernel_sources.values())
+    x = noise(150, 389)
+    x[3], x[9, 5:], x[20], x[21], x[40, 7] = 0, 0, x[20] * 1e-25, x[21] * 1e25, np.nan
+    for rows in (1, 4, 150):
+        [result], [expected] = model.run(x[:rows]), evaluate.run(model.graph, [x[:rows]])
+        graphs.assert_close(result, expected, 3e-6)  # row by row

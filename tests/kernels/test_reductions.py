@@ -46,3 +46,13 @@ def test_pooling_reads_the_fill_in_the_padding(compiled):
 def test_other_types(compiled, dtype):
     model = compiled(lambda x: [x.max(0), x.min(1), x.sum(1), ops.reduce("mul", x[:3], 0)], (dtype, [9, 40]))
     model.check(noise(9, 40, dtype=bool if dtype == "?" else dtype))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_long_sum_stays_accurate(compiled, target, axis):
+    if target == "gfx1031":
+        pytest.skip("too long to emulate quickly")
+    shape = [2**21, 3] if axis else [2**17, 20]
+    x = np.full(shape[:: 1 - 2 * axis], 0.1, np.float32)
+    [total] = compiled(lambda x: x.sum(axis), list(x.shape)).run(x)
+    np.testing.assert_allclose(total, x.sum(axis, dtype=np.float64), rtol=3e-6)
