@@ -1,5 +1,7 @@
 """Attention in one kernel."""
 
+from dataclasses import dataclass
+
 from aotc.ir import indexing
 from aotc.ir import symbolic as sym
 from aotc.targets.attention import Attention
@@ -13,10 +15,19 @@ from aotc.targets.printer import Printer
 from aotc.targets.rendering import render_launch
 from aotc.targets.softmax import match_softmax
 
-_SCORE_BYTES, _FEWEST_TILES = 32 << 10, 4  # in a block of queries
+
+@dataclass(frozen=True)
+class AttentionSchedule:
+    """A block has as many queries as fill `score_bytes`, and at least so many tiles of them."""
+
+    score_bytes: int
+    fewest_tiles: int
 
 
-def lower(cpu: Cpu, attention: Attention) -> Launch:
+SCHEDULES = [AttentionSchedule(size << 10, tiles) for size in (32, 16, 128) for tiles in (3, 6, 12)]
+
+
+def lower(cpu: Cpu, attention: Attention, schedule: AttentionSchedule) -> Launch:
     scores, weights, mix = attention.scores, attention.weights, attention.mix
     qk = Gemm(scores, default_schedule(cpu, scores), "qk_")
     pv = Gemm(mix, default_schedule(cpu, mix), "pv_", has_left=True)
@@ -30,6 +41,6 @@ def lower(cpu: Cpu, attention: Attention) -> Launch:
         pv=pv,
         softmax=RowPasses(cpu, weights, row, Nest(weights.reduced_shape, 1, 1, weights.length)),
         plain=match_softmax(weights.group),
-        score_bytes=_SCORE_BYTES,
-        least_rows=_FEWEST_TILES * qk.tile.rows,
+        score_bytes=schedule.score_bytes,
+        least_rows=schedule.fewest_tiles * qk.tile.rows,
     )

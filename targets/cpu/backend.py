@@ -10,7 +10,8 @@ from aotc.ir import primitives as prim
 from aotc.passes.bands import Bands, merge_bands
 from aotc.passes.convs import lower_convs
 from aotc.passes.fusion import fuse
-from aotc.passes.groups import Chain, Group, Step
+from aotc.passes.groups import Group, Step
+from aotc.passes.merge_products import merge_products
 from aotc.passes.outputs import isolate_outputs
 from aotc.passes.reciprocals import multiply_by_reciprocals
 from aotc.passes.short_reductions import unroll_short_reductions
@@ -19,6 +20,8 @@ from aotc.targets.attention import Attention, match_attention
 from aotc.targets.catalog import Cpu
 from aotc.targets.chains import merge_chains
 from aotc.targets.cpu import attention, bands, depthwise, generic, matmul, matmul_schedules, winograd
+from aotc.targets.cpu.attention import AttentionSchedule
+from aotc.targets.cpu.bands import BandsSchedule
 from aotc.targets.cpu.depthwise import DepthwiseSchedule
 from aotc.targets.cpu.matmul_schedules import MatmulSchedule
 from aotc.targets.cpu.winograd import WinogradSchedule
@@ -27,8 +30,8 @@ from aotc.targets.products import Product
 from aotc.targets.rendering import C_FLAGS, headers, tagged
 from aotc.targets.toolchain import run_cached
 
-_CACHE, _BAND_SHARE = 768 << 10, 2
-Schedule = MatmulSchedule | DepthwiseSchedule | WinogradSchedule
+_CACHE = 768 << 10
+Schedule = MatmulSchedule | DepthwiseSchedule | WinogradSchedule | AttentionSchedule | BandsSchedule
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class CpuBackend:
     @property
     def passes(self) -> Sequence[Callable[[Graph], Graph]]:
         return (
+            merge_products,
             multiply_by_reciprocals,
             unroll_short_reductions,
             partial(lower_convs, has_template=self._has_template),
@@ -55,7 +59,11 @@ class CpuBackend:
         return depthwise.applies(conv) or bool(winograd.schedules(self.target, conv))
 
     def schedules(self, group: Group) -> Sequence[Schedule]:
-        anchor = group.anchors[0] if group.anchors and not isinstance(group, Chain) else None
+        if isinstance(group, Bands):
+            return bands.schedules(list(map(self.schedules, group.stages)), self._cache_bytes)
+        if isinstance(group, Attention):
+            return attention.SCHEDULES
+        anchor = group.anchors[0] if group.anchors else None
         if anchor and isinstance(anchor.op, prim.MatMul):
             return matmul_schedules.schedules(self.target, Product(group))
         if anchor and isinstance(anchor.op, prim.Conv):
@@ -65,13 +73,7 @@ class CpuBackend:
         return []
 
     def lower(self, group: Group, schedule: Schedule | None = None) -> list[Launch]:
-        if isinstance(group, Bands):
-            stages = [self._launches(stage, is_banded=True)[0] for stage in group.stages]
-            granules = [self._granule(stage) for stage in group.stages]
-            launches = [bands.lower(group, stages, granules, self._cache_bytes // _BAND_SHARE)]
-        else:
-            launches = self._launches(group, schedule)
-        return [tagged(launch, self.target.flags) for launch in launches]
+        return [tagged(launch, self.target.flags) for launch in self._launches(group, schedule)]
 
     def _launches(
         self, group: Group, schedule: Schedule | None = None, is_banded: bool = False
@@ -83,15 +85,19 @@ class CpuBackend:
                 return [depthwise.lower(self.target, group, chosen, is_banded)]
             case WinogradSchedule() as chosen:
                 return [winograd.lower(group, chosen, is_banded)]
-        if isinstance(group, Attention):
-            return [attention.lower(self.target, group)]
+            case AttentionSchedule() as chosen if isinstance(group, Attention):
+                return [attention.lower(self.target, group, chosen)]
+            case BandsSchedule() as chosen if isinstance(group, Bands):
+                stages = [(stage, chosen.of_stage(number)) for number, stage in enumerate(group.stages)]
+                launches = [self._launches(*stage, is_banded=True)[0] for stage in stages]
+                return [bands.lower(group, launches, [self._granule(*stage) for stage in stages], chosen)]
         if not group.anchors:
             return [generic.pointwise(self.target, group, is_banded)]
         if isinstance(group.anchors[0].op, prim.Reduce):
             return [generic.reduction(self.target, group, is_banded)]
         return plain.lower(group, generic.each_task, self._launches)
 
-    def _granule(self, group: Group) -> int:
+    def _granule(self, group: Group, schedule: Schedule | None = None) -> int:
         """How many lines its kernel computes at once in bands, or 0 if it cannot run in them."""
         anchor = group.anchors[0] if group.anchors else None
         match anchor.op if anchor else None:
@@ -102,7 +108,7 @@ class CpuBackend:
             case prim.Reduce(_, axes):
                 return int(min(axes) > 1)
             case prim.Conv(dilations=dilations):
-                match self.schedules(group)[0]:
+                match schedule or self.schedules(group)[0]:
                     case DepthwiseSchedule(rows, columns):
                         return (rows, columns)[-len(dilations)]
                     case WinogradSchedule(y, x):

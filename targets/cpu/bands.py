@@ -1,15 +1,43 @@
 """Runs a chain of kernels a band of lines at a time. bands.c.j2 has the loop, which all chains share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from aotc.ir import symbolic as sym
 from aotc.passes.bands import Bands
 from aotc.targets.kernel import Argument, Kernel, Launch
 from aotc.targets.rendering import render_kernel
 
+_ALTERNATIVES = 4  # for each stage
 
-def lower(chain: Bands, launches: Sequence[Launch], granules: Sequence[int], band_bytes: int) -> Launch:
+
+@dataclass(frozen=True)
+class BandsSchedule:
+    band_bytes: int  # for what a band passes on
+    stage: int = -1  # the one, if any, that departs from its default
+    departure: Any = None
+
+    def of_stage(self, number: int) -> Any:
+        return self.departure if number == self.stage else None
+
+
+def schedules(stages: Sequence[Sequence[Any]], cache_bytes: int) -> list[BandsSchedule]:
+    """Takes each stage's own."""
+    sizes = [BandsSchedule(cache_bytes * eighths // 8) for eighths in (4, 2, 6, 10, 1)]
+    departures = [
+        (rank, n, each)
+        for n, own in enumerate(stages)
+        for rank, each in enumerate(own[1 : 1 + _ALTERNATIVES])
+    ]
+    departures.sort(key=lambda departure: departure[0])
+    return [*sizes, *(BandsSchedule(sizes[0].band_bytes, number, each) for _, number, each in departures)]
+
+
+def lower(
+    chain: Bands, launches: Sequence[Launch], granules: Sequence[int], schedule: BandsSchedule
+) -> Launch:
     passed_on = [stage.output for stage in chain.stages[:-1]]
     arguments: dict[Argument, int] = {}
 
@@ -27,7 +55,7 @@ def lower(chain: Bands, launches: Sequence[Launch], granules: Sequence[int], ban
         "cpu/templates/banded.c.j2",
         chain=chain,
         stages=list(zip(chain.stages, launches, granules, strict=True)),
-        band_bytes=band_bytes,
+        band_bytes=schedule.band_bytes,
         driver=_driver(),
         given=given,
         size=size,

@@ -39,6 +39,7 @@ class Gemm:
         self.sums_stride = -(-self.strip // 16) * 16 | 16  # an odd number of cache lines
         is_scaled = tile.paired or tile.dtype != p.dtype
         self.scaled = scale_weights(p, tile) if is_scaled else None
+        self.slots_per_row = 2 if is_scaled and not tile.paired else 1
         self.padded_depth = sym.ceildiv(p.depth, tile.depth_unit) * tile.depth_unit
         self.panel_elements = sym.floordiv(self.padded_depth, tile.pack) * tile.row_elements
         # Rows in scratch are an odd number of cache lines apart, so that they do not compete for its sets.
@@ -120,13 +121,12 @@ class Gemm:
     def scratch(self, code: Printer, panels: Dim) -> list[Scratch]:
         """With room for that many panels of a right operand that is not a weight."""
         tile, depth = self.tile, code.operand(self.padded_depth)
-        arrays = [("const void *", "runs", f"{code.operand(self.taps)} * plan.block_rows")]
+        slots = "plan.block_rows" + " * 2" * (self.slots_per_row == 2)
+        arrays = [("const void *", "runs", f"{code.operand(self.taps)} * {slots}")]
         if self.is_padded:
             arrays.append((tile.left_type, "padding", code.dim(self.length * tile.pack)))
         if not self.runs and not self._has_left:
-            arrays.append(
-                (tile.left_type, "left_rows", f"plan.block_rows * {code.operand(self.left_stride)}")
-            )
+            arrays.append((tile.left_type, "left_rows", f"{slots} * {code.operand(self.left_stride)}"))
         if not self.weights:  # a transposition writes up to a square's more rows
             arrays.append(
                 (
@@ -135,12 +135,12 @@ class Gemm:
                     f"({code.operand(panels)} * {depth} + SQUARE) * {tile.columns}",
                 )
             )
+        if self.scaled:
+            arrays += [("float", "row_scales", slots), ("index_t", "slots", "plan.block_rows")]
         if tile.paired:
-            arrays += [("float", name, "plan.block_rows") for name in ("row_scales", "row_terms")]
-            arrays.append(("index_t", "slots", "plan.block_rows"))
+            arrays.append(("float", "row_terms", slots))
         elif self.scaled:
-            lengths = {"exact": depth, "row_scales": "plan.block_rows", "restored": str(self.strip)}
-            arrays += [("float", name, length) for name, length in lengths.items()]
+            arrays += [("float", "exact", depth), ("float", "restored", str(self.strip))]
         if self.transposes:
             arrays.append(("float", "upright", f"round_up({depth}, SQUARE) * {tile.columns}"))
         return [(c_type, self.name + name, length) for c_type, name, length in arrays]

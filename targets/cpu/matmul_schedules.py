@@ -11,8 +11,8 @@ from aotc.targets.cpu.tiles import (
     BFLOAT16,
     INT16,
     Tile,
-    choose_tile,
     coded_tiles,
+    fastest_first,
     paired_tiles,
     spread_tiles,
     tiles_for,
@@ -24,6 +24,7 @@ _PIECE_BYTES = 64 << 10
 _CACHED_WEIGHT_BYTES = 700 << 10
 _SHORT_BLOCK_ROWS, _SHORT_BLOCK_COLUMNS = 24, 256
 _BLOCK_BYTES, _BLOCK_ROWS, _BLOCK_COLUMNS = 256 << 10, 132, 96
+_MOST_TILES = 6
 _NARROW = 128  # columns
 _MEMORY_BOUND_ROWS = 32  # with fewer rows than this, a product waits for its weights
 # With less, scaling the rows takes what the product saves.
@@ -42,13 +43,12 @@ class MatmulSchedule:
 
 
 def default_schedule(cpu: Cpu, p: Product) -> MatmulSchedule:
-    return _blocked(p, choose_tile(_tiles(cpu, p), p.rows, p.depth, p.columns))
+    return _blocked(p, _tiles_in_order(cpu, p)[0])
 
 
 def schedules(cpu: Cpu, p: Product) -> list[MatmulSchedule]:
     """The default, then those that differ from it in one way, then in two."""
-    default = default_schedule(cpu, p)
-    tiled = [default, *(_blocked(p, tile) for tile in _tiles(cpu, p) if tile != default.tile)]
+    tiled = [_blocked(p, tile) for tile in _tiles_in_order(cpu, p)[:_MOST_TILES]]
     blocks = [{"block_bytes": 0, "least_rows": rows, "most_rows": rows} for rows in (24, 48, 96, 192, 384)]
     pieces = [{"piece_bytes": size << 10} for size in (16, 32, 128)]
     strips = [{"strip_panels": count} for count in (1, 2, 4, 8)]
@@ -64,6 +64,10 @@ def _blocked(p: Product, tile: Tile) -> MatmulSchedule:
         return MatmulSchedule(tile, 0, _SHORT_BLOCK_ROWS, _SHORT_BLOCK_ROWS, _PIECE_BYTES, strip)
     strip = _strip_panels(p, tile, _BLOCK_COLUMNS)
     return MatmulSchedule(tile, _BLOCK_BYTES, _BLOCK_ROWS, 2 * _BLOCK_ROWS, _PIECE_BYTES, strip)
+
+
+def _tiles_in_order(cpu: Cpu, p: Product) -> list[Tile]:
+    return fastest_first(_tiles(cpu, p), p.rows, p.depth, p.columns)
 
 
 def _tiles(cpu: Cpu, p: Product) -> list[Tile]:

@@ -154,10 +154,12 @@ def paired_tiles(cpu: Cpu) -> list[Tile]:
     return [replace(kind, rows=6, vectors=3, paired=2), replace(kind, rows=8, vectors=2, paired=1)]
 
 
-def choose_tile(tiles: Sequence[Tile], rows: Dim, depth: Dim, columns: Dim) -> Tile:
+def fastest_first(tiles: Sequence[Tile], rows: Dim, depth: Dim, columns: Dim) -> list[Tile]:
     """An open number of rows is taken to be large, so that the one packing of the weights suits any."""
     many = rows if isinstance(rows, int) else max(sym.estimate(rows), 48)
-    return min(tiles, key=lambda tile: tile.cycles(many, sym.estimate(depth), max(sym.estimate(columns), 1)))
+    return sorted(
+        tiles, key=lambda tile: tile.cycles(many, sym.estimate(depth), max(sym.estimate(columns), 1))
+    )
 
 
 def widens_in_registers(cpu: Cpu, dtype: DType) -> bool:

@@ -15,7 +15,7 @@ from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets import toom_cook
 from aotc.targets.catalog import Cpu
-from aotc.targets.cpu.tiles import Tile, choose_tile, spread_tiles, tile_function, tiles_for
+from aotc.targets.cpu.tiles import Tile, fastest_first, spread_tiles, tile_function, tiles_for
 from aotc.targets.images import ImageConv
 from aotc.targets.kernel import Kernel, Launch, Weight
 from aotc.targets.printer import Printer
@@ -30,6 +30,7 @@ _MOST_STORED_BYTES = 4 << 20
 _MOST_ERROR_RATIO = 200
 _BLOCK_BYTES, _FEWEST_PATCHES, _STREAMING_PATCHES = 192 << 10, 24, 48
 _PIECE = 64  # channels whose filters are transformed at once
+_FILTER_CYCLES = 1.5  # to transform one vector of weights; in cache, as larger batches have them
 _FAINTEST_TAP = 1e-4  # of a filter's mean energy
 _BYTES_A_CYCLE = 8  # from memory
 
@@ -83,7 +84,7 @@ def _has_even_taps(filters: Array) -> bool:
 
 
 def _schedule(cpu: Cpu, image: ImageConv, y: Algorithm, x: Algorithm) -> WinogradSchedule:
-    tile = choose_tile(
+    tile, *_ = fastest_first(
         tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32),
         sym.estimate(_patches(image, y, x)),
         image.channels,
@@ -108,7 +109,12 @@ def _cycles(image: ImageConv, schedule: WinogradSchedule) -> float:
     if schedule.stores_points:
         return products + transforms + _wait(weights * 4)
     blocks = -(-patches // schedule.most_patches)
-    return products + transforms + 1.5 * blocks * weights / tile.lanes + _wait(sym.estimate(image.w.nbytes))
+    return (
+        products
+        + transforms
+        + _FILTER_CYCLES * blocks * weights / tile.lanes
+        + _wait(sym.estimate(image.w.nbytes))
+    )
 
 
 def _wait(nbytes: int) -> float:

@@ -35,20 +35,31 @@ SCALAR scaled_row scale_row(float *restrict row, index_t count, index_t used, fl
 }
 
 /* To 16-bit integers. A row and a column each have a norm of at most 2^15, so their product fits 32 bits.
-   Returns what one step of `out` stands for, or -1 if rounding would drown much of the row, as it does when a
-   few elements dwarf the others. */
+   Returns what one step of `out` stands for. */
 SCALAR float quantize_row(int16_t *restrict out, const float *restrict row, index_t count, float squares) {
-    const float norm = sqrt_f32(squares), scale = is_in_range(squares) ? 32000 / norm : 0, faint = norm / (32 * sqrt_f32(count));
-    int32_t nonzero = 0, audible = 0;
-    VECTORIZED for (index_t k = 0; k < count; k++) {
-        /* Adding this leaves the rounded integer in the low bits. */
-        out[k] = (int16_t)bits_of_f32(row[k] * scale + 0x1.8p23f);
-        nonzero += row[k] != 0;
-        audible += abs_f32(row[k]) > faint;
-    }
+    const float norm = is_in_range(squares) ? sqrt_f32(squares) : 0, scale = norm ? 32000 / norm : 0;
+    /* Adding the rounder leaves the rounded integer in the low bits. */
+    VECTORIZED for (index_t k = 0; k < count; k++) out[k] = (int16_t)bits_of_f32(row[k] * scale + ROUNDER_F32);
     if (count % 2) out[count] = 0;
-    return nonzero == 0 ? 0 : is_in_range(squares) && 4 * audible >= nonzero ? norm / 32000 : -1;
+    return norm / 32000;
 }
+
+/* Whether rounding to such steps spares enough of the row. It does not where a few elements dwarf the others. */
+SCALAR int is_audible(const float *restrict row, index_t count, float step) {
+    const float faint = step ? step * (1000 / sqrt_f32(count)) : __builtin_inff();
+    int32_t balance = 0;
+    VECTORIZED for (index_t k = 0; k < count; k++) balance += abs_f32(row[k]) > faint ? 3 : -(row[k] != 0);
+    return balance >= 0;
+}
+
+/* As `quantize_row`, for what the first rounding lost. Its step is at most `finer_step`. */
+SCALAR float quantize_rest(int16_t *restrict out, float *restrict row, const int16_t *restrict first, index_t count, float step) {
+    float squares = 0;
+    VECTORIZED for (index_t k = 0; k < count; k++) row[k] -= first[k] * step, squares += row[k] * row[k];
+    return quantize_row(out, row, count, squares);
+}
+
+SCALAR float finer_step(float step, index_t count) { return step > 1e-12f ? step * (sqrt_f32(count) / 64000) : 0; }
 
 /* One row of floats times one panel of integers, which are taken as fractions so that no sum overflows early. */
 SCALAR void sum_exactly(float *restrict sums, const float *restrict row, index_t count, const int16_t *panel, index_t width) {
