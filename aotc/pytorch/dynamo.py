@@ -116,32 +116,48 @@ class _Compiled:
 
 class _Bundle:
     def __init__(self, traced: Traced, args: Sequence[Any], frozen: Frozen, options: Options) -> None:
-        self.frozen = frozen
-        fed = functional.fed_positions(traced, frozen.values)
-        self._inputs = [(functional.input_name(at), at, traced.arguments[at].order) for at in fed]
+        self.frozen, self._traced, self._options = frozen, traced, options
+        self._fed = functional.fed_positions(traced, frozen.values)
+        self._inputs = [(functional.input_name(at), at, traced.arguments[at].order) for at in self._fed]
+        model = self._load(args)
+        # The exporter may fix a size that Dynamo left open. Each value of it then needs its own build.
+        fixed = {
+            (entry.name, place): size
+            for entry, (_, at, order) in zip(model.get_inputs(), self._inputs, strict=True)
+            for place, size in enumerate(entry.shape)
+            if isinstance(size, int) and (order[place] if order else place) in traced.arguments[at].open_axes
+        }
+        self._fixed_axes, self._models = list(fixed), {tuple(fixed.values()): model}
+
+    def run(self, args: Sequence[Any]) -> list[Array]:
+        feeds = self._feeds(args)
+        sizes = tuple([feeds[name].shape[place] for name, place in self._fixed_axes])
+        if sizes not in self._models:
+            self._models[sizes] = self._load(args, sizes)
+        return self._models[sizes].run(None, feeds)
+
+    def _load(self, args: Sequence[Any], sizes: tuple[int, ...] = ()) -> "aotc.Model":
+        traced, options = self._traced, self._options
 
         def build(folder: Path) -> None:
-            model = functional.export(traced, args, frozen.values)
+            model = functional.export(traced, args, self.frozen.values)
             settings: dict[str, Any] = {"target": options.target, "precision": options.precision}
             aotc.build(model, folder, inputs=self._feeds(args), external_weights=True, **settings)
 
         modes = torch.get_default_dtype(), torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
-        described = [_describe(args[at], traced.arguments[at].open_axes) for at in fed]
-        key = [options.precision, repr(modes), *described, *traced.identity(), *frozen.identity()]
-        self._model = aotc.load(
+        described = [_describe(args[at], traced.arguments[at].open_axes) for at in self._fed]
+        key = [repr((options.precision, modes, described, sizes)), *traced.identity(), *self.frozen.identity()]
+        return aotc.load(
             cached_bundle("torch", key, options.target, build),
             threads=options.threads or torch.get_num_threads(),
             device=options.device,
             emulate=options.emulate,
         )
 
-    def run(self, args: Sequence[Any]) -> list[Array]:
-        return self._model.run(None, self._feeds(args))
-
     def _feeds(self, args: Sequence[Any]) -> dict[str, Array]:
         feeds = {}
         for name, at, order in self._inputs:
-            array = as_array(args[at]) if isinstance(args[at], torch.Tensor) else np.array([args[at]])
+            array = as_array(args[at]) if isinstance(args[at], torch.Tensor) else np.array(args[at])
             feeds[name] = array.transpose(order) if order else array
         return feeds
 

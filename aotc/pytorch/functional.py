@@ -27,7 +27,7 @@ def input_name(position: int) -> str:
 
 def export(traced: Traced, args: Sequence[Any], frozen: Mapping[int, Any]) -> onnx.ModelProto:
     """Tensors cross with their axes in memory's order. The changed arguments follow the results."""
-    fed, open_axis = fed_positions(traced, frozen), torch.export.Dim.DYNAMIC
+    fed, dim = fed_positions(traced, frozen), torch.export.Dim
     examples, shapes = list[Any](), list[Any]()
     for at in fed:
         argument, value = traced.arguments[at], args[at]
@@ -35,11 +35,11 @@ def export(traced: Traced, args: Sequence[Any], frozen: Mapping[int, Any]) -> on
             order = argument.order or range(value.ndim)
             examples.append(value.detach().permute(tuple(order)).clone(memory_format=torch.contiguous_format))
             shapes.append(
-                {place: open_axis for place, axis in enumerate(order) if axis in argument.open_axes}
+                {place: dim.AUTO for place, axis in enumerate(order) if axis in argument.open_axes}
             )
         else:
             examples.append(value)
-            shapes.append(open_axis if argument.open_axes else None)
+            shapes.append(dim.DYNAMIC if argument.open_axes else None)
     return exporting.export(
         _Functional(traced, fed, frozen).eval(),
         args=tuple(examples),

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
+from aotc.pytorch.fast_paths import expand_fast_paths
 from aotc.pytorch.tensors import Order, memory_order
 
-_LIBRARIES = ("torch", "_operator", "builtins", "math")  # whose functions change only with their version
+_LIBRARIES = ("aotc", "torch", "_operator", "builtins", "math")  # whose functions change only with their version
 
 
 class Role(Enum):
@@ -44,6 +45,7 @@ class Traced:
     """Made while Dynamo's example values are still on the graph."""
 
     def __init__(self, module: GraphModule) -> None:
+        expand_fast_paths(module)
         self.module = module
         placeholders = module.graph.find_nodes(op="placeholder")
         outputs = list(module.graph.output_node().args[0])

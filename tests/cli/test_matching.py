@@ -1,11 +1,13 @@
 import itertools
 
 import numpy as np
+import onnx
 import pytest
 
 from aotc.bundle.distance import relative_error
 from aotc.compare import reference, timing
 from aotc.compare.matching import HALF, Judge
+from aotc.compare.nudging import write_nudged
 from tests.cli.onnx_files import WEIGHTS, write_layer, write_model
 
 NAN, INF = np.nan, np.inf
@@ -96,3 +98,10 @@ def test_runners_take_turns_once_the_others_threads_are_idle(monkeypatch):
     runners = {"a": lambda: machine.call("a", 0.003, spin=0.3), "b": lambda: machine.call("b", 0.5, spin=0)}
     assert timing.side_by_side(runners, seconds=1) == pytest.approx({"a": 0.003, "b": 0.5})
     assert [name for name, _ in itertools.groupby(machine.calls)] == ["a", "b"] * timing.ROUNDS
+
+
+def test_nudged_weights_stay_finite_at_both_ends_of_their_range(tmp_path):
+    weights = np.tile(np.array([1, 2, 0x7BFF, -0x7FFF], np.int16).view(np.float16), 16)
+    path = write_model(tmp_path / "half.onnx", "g (float16[64] x) => (float16[64] y) { y = Add(x, w) }", w=weights)
+    nudged = onnx.numpy_helper.to_array(onnx.load(write_nudged(path, tmp_path)).graph.initializer[0])
+    assert np.isfinite(nudged).all() and (nudged != weights).any()

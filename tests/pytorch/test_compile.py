@@ -66,6 +66,19 @@ def test_one_bundle_serves_open_shapes(runs, dynamic, builds):
     assert bundles(runs) == builds
 
 
+@pytest.mark.parametrize("mask", ["key_padding_mask", "attn_mask"])
+def test_the_fast_paths_of_torchs_attention_layers(mask):
+    layer = nn.TransformerEncoderLayer(32, 4, 64, activation="gelu", batch_first=True, norm_first=True).eval()
+    hidden = torch.ones(5, 5).triu(1).bool()[: 2 if mask == "key_padding_mask" else 5]
+
+    def both(x, hidden):
+        masks = (None, hidden) if mask == "key_padding_mask" else (hidden, None)
+        return layer(x, *masks), *layer.self_attn(x, x, x, **{mask: hidden})
+
+    x = torch.randn(2, 5, 32)
+    torch.testing.assert_close(torch.compile(both, backend="aotc")(x, hidden), both(x, hidden))
+
+
 def test_each_module_of_a_kind_has_its_own_weights(runs):
     models, x = [small_cnn(), small_cnn()], torch.randn(1, 3, 8, 8)
     for model in models * 2:
