@@ -89,7 +89,9 @@ def _runner(name: str, backend: str, folder: Path, threads: int) -> Callable[[],
 def warm_up(backend: str) -> None:
     """What each compiler does once on a machine is no part of a model's time."""
     with torch.no_grad():
-        torch.compile(torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Softmax(1)), backend=backend)(torch.ones(2, 8))
+        torch.compile(torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Softmax(1)), backend=backend)(
+            torch.ones(2, 8)
+        )
 
 
 def use_caches_in(folder: Path) -> None:
@@ -103,7 +105,8 @@ def in_new_process(function: Callable[..., Any], *args: object) -> Any:
 
 def table(results: Mapping[str, Record]) -> str:
     lines = [
-        "| Model | Eager ms | Inductor ms | aotc ms | Over Inductor | Inductor compiles, s | aotc compiles, s | Error |",
+        "| Model | Eager ms | Inductor ms | aotc ms | Over Inductor "
+        "| Inductor compiles, s | aotc compiles, s | Error |",
         "|---" * 8 + "|",
     ]
     ratios = []
@@ -136,7 +139,9 @@ def main() -> None:
             in_new_process(warm_up, backend)
         for name in options.names or [*CNNS, *TRANSFORMERS]:
             save_model(name, folder)
-            compiling = {b: in_new_process(compile_seconds, name, b, folder, options.threads) for b in BACKENDS}
+            compiling = {
+                b: in_new_process(compile_seconds, name, b, folder, options.threads) for b in BACKENDS
+            }
             results[name] = in_new_process(latencies, name, folder, options.threads, options.seconds)
             results[name]["compile"] = compiling
     print(json.dumps(results, indent=2) if options.json else table(results))

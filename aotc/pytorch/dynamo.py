@@ -146,7 +146,11 @@ class _Bundle:
 
         modes = torch.get_default_dtype(), torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
         described = [_describe(args[at], traced.arguments[at].open_axes) for at in self._fed]
-        key = [repr((options.precision, modes, described, sizes)), *traced.identity(), *self.frozen.identity()]
+        key = [
+            repr((options.precision, modes, described, sizes)),
+            *traced.identity(),
+            *self.frozen.identity(),
+        ]
         return aotc.load(
             cached_bundle("torch", key, options.target, build),
             threads=options.threads or torch.get_num_threads(),

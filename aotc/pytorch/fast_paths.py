@@ -1,4 +1,4 @@
-"""The fused calls that torch.nn's attention layers make in inference, in operators that the exporter knows."""
+"""The fused calls that torch.nn's attention layers make in inference, in operators that can be exported."""
 
 from typing import Any
 
@@ -38,24 +38,28 @@ def attention(
 def encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
     projections, (use_gelu, norm_first, epsilon), (mask, mask_type) = rest[:4], rest[4:7], rest[15:]
     first_norm, second_norm, expand, project = (rest[start : start + 2] for start in range(7, 15, 2))
+    settings = {"mask": mask, "need_weights": False, "mask_type": mask_type}
 
     def attend(x: Tensor) -> Tensor:
-        return attention(x, x, x, width, heads, *projections, mask, False, False, mask_type)[0]
+        return attention(x, x, x, width, heads, *projections, **settings)[0]
 
     def feed_forward(x: Tensor) -> Tensor:
         activation = functional.gelu if use_gelu else functional.relu
         return functional.linear(activation(functional.linear(x, *expand)), *project)
 
-    for block, norm in ((attend, first_norm), (feed_forward, second_norm)):
+    for block, (scale, shift) in ((attend, first_norm), (feed_forward, second_norm)):
         if norm_first:
-            x = x + block(functional.layer_norm(x, (width,), *norm, epsilon))
+            x = x + block(functional.layer_norm(x, (width,), scale, shift, epsilon))
         else:
-            x = functional.layer_norm(x + block(x), (width,), *norm, epsilon)
+            x = functional.layer_norm(x + block(x), (width,), scale, shift, epsilon)
     return x
 
 
 def expand_fast_paths(module: torch.fx.GraphModule) -> None:
-    plain = {torch._native_multi_head_attention: attention, torch._transformer_encoder_layer_fwd: encoder_layer}
+    plain = {
+        torch._native_multi_head_attention: attention,
+        torch._transformer_encoder_layer_fwd: encoder_layer,
+    }
     for node in module.graph.nodes:
         if node.op == "call_function":
             node.target = plain.get(node.target, node.target)

@@ -34,9 +34,7 @@ def export(traced: Traced, args: Sequence[Any], frozen: Mapping[int, Any]) -> on
         if isinstance(value, torch.Tensor):
             order = argument.order or range(value.ndim)
             examples.append(value.detach().permute(tuple(order)).clone(memory_format=torch.contiguous_format))
-            shapes.append(
-                {place: dim.AUTO for place, axis in enumerate(order) if axis in argument.open_axes}
-            )
+            shapes.append({place: dim.AUTO for place, axis in enumerate(order) if axis in argument.open_axes})
         else:
             examples.append(value)
             shapes.append(dim.DYNAMIC if argument.open_axes else None)

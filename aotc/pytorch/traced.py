@@ -12,7 +12,13 @@ from torch.fx import Graph, GraphModule, Node
 from aotc.pytorch.fast_paths import expand_fast_paths
 from aotc.pytorch.tensors import Order, memory_order
 
-_LIBRARIES = ("aotc", "torch", "_operator", "builtins", "math")  # whose functions change only with their version
+_LIBRARIES = (
+    "aotc",
+    "torch",
+    "_operator",
+    "builtins",
+    "math",
+)  # whose functions change only with their version
 
 
 class Role(Enum):
