@@ -1,6 +1,6 @@
 """The backend for processors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,11 +76,13 @@ class CpuBackend:
         return [tagged(launch, self.target.flags) for launch in self._launches(group, schedule)]
 
     def _launches(
-        self, group: Group, schedule: Schedule | None = None, is_banded: bool = False
+        self, group: Group, schedule: Schedule | None = None, windows: Collection[Tensor] = ()
     ) -> list[Launch]:
+        """`windows` are what its chain passes on, if it runs in bands."""
+        is_banded = bool(windows)
         match schedule or next(iter(self.schedules(group)), None):
             case MatmulSchedule() as chosen:
-                return [matmul.lower(group, chosen, is_banded)]
+                return [matmul.lower(group, chosen, windows)]
             case DepthwiseSchedule() as chosen:
                 return [depthwise.lower(self.target, group, chosen, is_banded)]
             case WinogradSchedule() as chosen:
@@ -89,7 +91,8 @@ class CpuBackend:
                 return [attention.lower(self.target, group, chosen)]
             case BandsSchedule() as chosen if isinstance(group, Bands):
                 stages = [(stage, chosen.of_stage(number)) for number, stage in enumerate(group.stages)]
-                launches = [self._launches(*stage, is_banded=True)[0] for stage in stages]
+                passed_on = {stage.output for stage in group.stages[:-1]}
+                launches = [self._launches(*stage, passed_on)[0] for stage in stages]
                 return [bands.lower(group, launches, [self._granule(*stage) for stage in stages], chosen)]
         if not group.anchors:
             return [generic.pointwise(self.target, group, is_banded)]

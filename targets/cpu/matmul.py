@@ -1,8 +1,9 @@
 """Matrix products, and the convolutions that were rewritten as such."""
 
+from collections.abc import Collection
 from functools import cached_property
 
-from aotc.ir import indexing
+from aotc.ir import Tensor, indexing
 from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import FLOAT32
 from aotc.ir.symbolic import Dim
@@ -14,7 +15,7 @@ from aotc.targets.cpu.scratch import Scratch
 from aotc.targets.cpu.tiles import tile_function
 from aotc.targets.kernel import Launch, Weight
 from aotc.targets.printer import Access, Printer
-from aotc.targets.products import Product
+from aotc.targets.products import InPlace, Product
 from aotc.targets.rendering import render_launch
 
 _STREAMED_BYTES = 128 << 10  # a smaller output is in cache anyway
@@ -24,10 +25,19 @@ _SHORTEST_RUN = 8  # anything shorter is gathered into scratch
 class Gemm:
     """A product and its schedule, worked out for the macros of panels.j2.
 
-    `has_left` says that the template points the table of runs at rows of its own.
+    `has_left` says that the template points the table of runs at rows of its own. `windows` are the tensors
+    that a chain keeps in cache.
     """
 
-    def __init__(self, p: Product, schedule: MatmulSchedule, name: str = "", has_left: bool = False) -> None:
+    def __init__(
+        self,
+        p: Product,
+        schedule: MatmulSchedule,
+        name: str = "",
+        has_left: bool = False,
+        windows: Collection[Tensor] = (),
+    ) -> None:
+        self._windows = windows
         self.product, self.schedule, self.name, self._has_left = p, schedule, name, has_left
         self.tile = tile = schedule.tile
         self.multiply_tile = tile_function(tile)
@@ -116,7 +126,18 @@ class Gemm:
         *read, written = printer.accesses
         steps = [indexing.stride(written.offset, variable) for variable in (self.row, self.column)]
         alike = [a for a in read if a.offset == written.offset and a.tensor.dtype == written.tensor.dtype]
-        return [*alike[:1], written] if steps[0] is not None and steps[1] == 1 else []
+        distant = [access for access in (*alike[:1], written) if access.tensor not in self._windows]
+        return distant if steps[0] is not None and steps[1] == 1 else []
+
+    @cached_property
+    def dense_left(self) -> Tensor | None:
+        """The left operand, if the tiles can fetch its next block because the weights need no fetching."""
+        p, place = self.product, InPlace.of(self.product.group, self.product.a)
+        if not place or self.schedule.block_bytes or not self.weights or place.source in self._windows:
+            return None
+        valid, offset = place.locate(p.a_index(self.batch, self.row, 0))
+        is_dense = valid == 1 and offset == self.row * p.depth
+        return place.source if is_dense and sym.estimate(p.a.nbytes) >= _STREAMED_BYTES else None
 
     def scratch(self, code: Printer, panels: Dim) -> list[Scratch]:
         """With room for that many panels of a right operand that is not a weight."""
@@ -146,10 +167,10 @@ class Gemm:
         return [(c_type, self.name + name, length) for c_type, name, length in arrays]
 
 
-def lower(group: Group, schedule: MatmulSchedule, is_banded: bool) -> Launch:
-    g = Gemm(Product(group), schedule)
+def lower(group: Group, schedule: MatmulSchedule, windows: Collection[Tensor]) -> Launch:
+    g = Gemm(Product(group), schedule, windows=windows)
     return render_launch(
-        "cpu/templates/matmul.c.j2", Printer(group), helpers=[g.multiply_tile], g=g, is_banded=is_banded
+        "cpu/templates/matmul.c.j2", Printer(group), helpers=[g.multiply_tile], g=g, is_banded=bool(windows)
     )
 
 
