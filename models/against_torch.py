@@ -5,13 +5,10 @@ It needs the export group. The weights are seeded and random, and the batch is 1
 
 import argparse
 import json
-import multiprocessing
 import os
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +22,8 @@ from aotc.compare.timing import side_by_side
 from models import exporters, inputs
 
 Record = dict[str, Any]
+Arguments = tuple[torch.Tensor, ...]
+Run = Callable[[], Any]
 
 BACKENDS = ("inductor", "aotc")
 _B0 = {"width_coefficient": 1.0, "depth_coefficient": 1.0, "image_size": 224, "hidden_dim": 1280}
@@ -45,7 +44,7 @@ TRANSFORMERS: dict[str, tuple[str, Record]] = {
 }
 
 
-def save_model(name: str, folder: Path) -> None:
+def make_model(name: str) -> tuple[torch.nn.Module, Arguments]:
     torch.manual_seed(0)
     feeds: Mapping[str, Any] = inputs.image(inputs.Size(1, 224))
     if name in CNNS:
@@ -59,48 +58,38 @@ def save_model(name: str, folder: Path) -> None:
         elif model.main_input_name == "input_ids":
             feeds = {"input_ids": torch.randint(1000, (1, 128)), "attention_mask": torch.ones(1, 128).long()}
     args = tuple(map(torch.as_tensor, feeds.values()))
-    torch.save((exporters.Forward(model, list(feeds)).eval(), args), folder / f"{name}.pt")
+    return exporters.Forward(model, list(feeds)).eval(), args
 
 
-def compile_seconds(name: str, backend: str, folder: Path, threads: int) -> Record:
-    """Of the first call, in a process that has compiled nothing yet."""
-    run = _runner(name, backend, folder, threads)
-    start, used = time.perf_counter(), sum(os.times()[:4])
-    run()
-    return {"wall": time.perf_counter() - start, "processor": sum(os.times()[:4]) - used}
-
-
-def latencies(name: str, folder: Path, threads: int, seconds: float) -> Record:
-    runners = {backend: _runner(name, backend, folder, threads) for backend in ("eager", *BACKENDS)}
-    outputs = {backend: run()[0].numpy() for backend, run in runners.items()}
-    errors = {backend: relative_error(outputs[backend], outputs["eager"]) for backend in BACKENDS}
-    return {"seconds": dict(side_by_side(runners, seconds)), "errors": errors}
-
-
-def _runner(name: str, backend: str, folder: Path, threads: int) -> Callable[[], Any]:
+def set_up(caches: Path, threads: int) -> None:
     """Inductor runs at its best: frozen, which packs its weights and picks their layouts."""
+    os.environ.update(TORCHINDUCTOR_CACHE_DIR=str(caches / "inductor"), AOTC_CACHE_DIR=str(caches / "aotc"))
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     torch._inductor.config.freezing = True
-    model, args = torch.load(folder / f"{name}.pt", weights_only=False)
-    return partial(model if backend == "eager" else torch.compile(model, backend=backend), *args)
+    torch._dynamo.config.recompile_limit = 64  # the models share their outermost function
 
 
 def warm_up(backend: str) -> None:
-    """What each compiler does once on a machine is no part of a model's time."""
-    with torch.no_grad():
-        torch.compile(torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Softmax(1)), backend=backend)(
-            torch.ones(2, 8)
-        )
+    """What a compiler does once on a machine, or imports, is no part of a model's time."""
+    compiled(torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Softmax(1)), (torch.ones(2, 8),), backend)
 
 
-def use_caches_in(folder: Path) -> None:
-    os.environ.update(TORCHINDUCTOR_CACHE_DIR=str(folder / "inductor"), AOTC_CACHE_DIR=str(folder / "aotc"))
+def compiled(model: torch.nn.Module, args: Arguments, backend: str) -> tuple[Run, float]:
+    """A way to call it, and the processor seconds of its first call, the C compilers' included."""
+    run, before = partial(torch.compile(model, backend=backend, dynamic=False), *args), sum(os.times()[:4])
+    run()
+    return run, sum(os.times()[:4]) - before
 
 
-def in_new_process(function: Callable[..., Any], *args: object) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
+def measure(eager: Run, backends: Mapping[str, tuple[Run, float]], seconds: float) -> Record:
+    runners = {"eager": eager} | {backend: run for backend, (run, _) in backends.items()}
+    outputs = {backend: run()[0].numpy() for backend, run in runners.items()}
+    return {
+        "seconds": dict(side_by_side(runners, seconds)),
+        "compile_seconds": {backend: took for backend, (_, took) in backends.items()},
+        "errors": {backend: relative_error(outputs[backend], outputs["eager"]) for backend in backends},
+    }
 
 
 def table(results: Mapping[str, Record]) -> str:
@@ -117,7 +106,7 @@ def table(results: Mapping[str, Record]) -> str:
             name,
             *(f"{seconds[backend] * 1e3:.1f}" for backend in ("eager", *BACKENDS)),
             f"{ratios[-1]:.2f}x",
-            *(f"{result['compile'][backend]['processor']:.0f}" for backend in BACKENDS),
+            *(f"{result['compile_seconds'][backend]:.0f}" for backend in BACKENDS),
             f"{result['errors']['aotc']:.0e}",
         ]
         lines.append(f"| {' | '.join(cells)} |")
@@ -134,16 +123,14 @@ def main() -> None:
     if wrong := set(options.names) - {*CNNS, *TRANSFORMERS}:
         parser.error(f"there is no model {wrong.pop()}")
     with tempfile.TemporaryDirectory() as scratch:
-        use_caches_in(folder := Path(scratch))
+        set_up(Path(scratch), options.threads)
         for backend in BACKENDS:
-            in_new_process(warm_up, backend)
+            warm_up(backend)
         for name in options.names or [*CNNS, *TRANSFORMERS]:
-            save_model(name, folder)
-            compiling = {
-                b: in_new_process(compile_seconds, name, b, folder, options.threads) for b in BACKENDS
-            }
-            results[name] = in_new_process(latencies, name, folder, options.threads, options.seconds)
-            results[name]["compile"] = compiling
+            model, args = make_model(name)
+            backends = {backend: compiled(model, args, backend) for backend in BACKENDS}
+            results[name] = measure(partial(model, *args), backends, options.seconds)
+            torch.compiler.reset()
     print(json.dumps(results, indent=2) if options.json else table(results))
 
 

@@ -102,6 +102,8 @@ def test_runners_take_turns_once_the_others_threads_are_idle(monkeypatch):
 
 def test_nudged_weights_stay_finite_at_both_ends_of_their_range(tmp_path):
     weights = np.tile(np.array([1, 2, 0x7BFF, -0x7FFF], np.int16).view(np.float16), 16)
-    path = write_model(tmp_path / "half.onnx", "g (float16[64] x) => (float16[64] y) { y = Add(x, w) }", w=weights)
+    path = write_model(
+        tmp_path / "half.onnx", "g (float16[64] x) => (float16[64] y) { y = Add(x, w) }", w=weights
+    )
     nudged = onnx.numpy_helper.to_array(onnx.load(write_nudged(path, tmp_path)).graph.initializer[0])
     assert np.isfinite(nudged).all() and (nudged != weights).any()
