@@ -22,6 +22,8 @@ SHAPES = {
     "few_columns": ("MatMul", (2000, 500), (500, 10)),
     "shallow": ("MatMul", (3000, 9), (9, 200)),
     "deep": ("MatMul", (40, 20000), (20000, 72)),
+    "odd_sizes": ("MatMul", (77, 333), (333, 555)),
+    "thin_image": ("Conv<pads = [1, 1, 1, 1]>", (1, 96, 2, 300), (96, 96, 3, 3)),
     "small_image": ("Conv<pads = [1, 1, 1, 1]>", (1, 200, 9, 9), (200, 200, 3, 3)),
     "wide_window": ("Conv<pads = [2, 2, 2, 2]>", (1, 24, 50, 50), (40, 24, 5, 5)),
     "long_signal": ("Conv<dilations = [3]>", (1, 20, 9000), (20, 20, 7)),

@@ -13,6 +13,12 @@ from aotc.tuning.plans import Plan
 from tests import graphs
 from tests.graphs import assert_close, conv, layer_norm, noise, softmax, trace, weights
 
+
+def bottleneck(x):
+    wide = ops.maximum(conv(x, 96, (1, 1)), 0)
+    return conv(conv(wide, 96, (3, 3), pad=1, groups=96), 8, (1, 1))
+
+
 # Each case is a function, its inputs, and the tolerance. "n" is open, and typically 37.
 CASES = {
     "weights": (lambda x: ops.maximum(x @ weights(x, 150, 139) + weights(x, 139), 0), [["n", 150]], 1e-5),
@@ -24,6 +30,7 @@ CASES = {
     "strided": (lambda x: conv(x, 20, (3, 3), stride=2, pad=1), [[1, 12, 9, "n"]], 1e-5),
     "winograd": (lambda x: conv(x, 40, (3, 3), pad=1), [[1, 32, 13, "n"]], 1e-4),
     "depthwise": (lambda x: conv(x, 40, (3, 3), pad=1, groups=40), [[2, 40, 11, "n"]], 1e-5),
+    "bands": (bottleneck, [[1, 8, 90, "n"]], 1e-5),
     "rows": (layer_norm, [["n", 333]], 1e-5),
     "columns": (lambda x: x.sum(0), [["n", 70]], 1e-5),
     "attention": (
