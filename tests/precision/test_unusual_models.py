@@ -20,55 +20,44 @@ MARKS = {"paired": r", paired \*/", "integers": r"quantize_row\(left", "winograd
 SANE_COLUMN = 5e-2
 # Their sums cancel to a thousandth of their terms, so any rounding of the operands to 16 bits drowns them.
 BEYOND_16_BITS = ("large_offset_that_the_weights_cancel", "twin_features_that_are_subtracted", "partial_dft")
+# At full precision a model's first product takes no fast algorithm, so each case is also a later product.
+MODES = {"first": "full", "later": "full", "half": "half"}
 # The cases that are outside the bound today. docs/testing.md has their figures.
 MISSES = {
-    "full": {
-        **dict.fromkeys(
-            [
-                "loud_features_that_some_columns_barely_hear",
-                "large_offset_that_the_weights_cancel",
-                "twin_features_that_are_subtracted",
-                "partial_dft",
-                "sharp_softmax",
-                "exponential",
-            ],
-            "paired products round several times as much as a plain sum",
-        ),
-        **dict.fromkeys(
-            [
-                "twin_features_that_are_subtracted_2d",
-                "twin_features_that_are_subtracted_1d",
-                "edge_filters_on_a_smooth_image_1d",
-                "exponential_2d",
-                "exponential_1d",
-            ],
-            "Winograd's transforms round several times as much as a plain sum",
-        ),
-        **dict.fromkeys(
-            [
-                "one_loud_pixel_on_the_border_1d",
-                "loud_channel_that_only_the_border_has_2d",
-                "loud_channel_that_only_the_border_has_1d",
-            ],
-            "a patch spreads the rounding of values that an output's filter ignores",
-        ),
-    },
-    "half": dict.fromkeys(
-        ["timestamp_with_small_weights", "two_blocks_of_weights", "near_overflow"],
-        "the guards of the 16-bit integers let it through",
-    ),
+    "first": ["edge_filters_on_a_smooth_image_1d"],
+    "later": [
+        "loud_features_that_some_columns_barely_hear",
+        "large_offset_that_the_weights_cancel",
+        "twin_features_that_are_subtracted",
+        "twin_features_that_are_subtracted_2d",
+        "twin_features_that_are_subtracted_1d",
+        "edge_filters_on_a_smooth_image_1d",
+        "loud_channel_that_only_the_border_has_2d",
+        "loud_channel_that_only_the_border_has_1d",
+        "partial_dft",
+        "sharp_softmax",
+        "exponential",
+        "exponential_2d",
+        "exponential_1d",
+    ],
 }
 
 
 @cache
-def model_and_feeds(name):
+def model_and_feeds(name, mode="first"):
     layer = CASES[name]()
     pads = [size // 2 for size in layer.w.shape[2:]] * 2
     first = f"Conv<pads={pads}>" if pads else "MatMul"
     weights = {"w": layer.w} | ({} if layer.later_weights is None else {"v": layer.later_weights})
-    text = f"(float{list(layer.x.shape)} x) => (float[] y) {{ p = {first}(x, w) {layer.then} }}"
+    feeds = {"x": np.ascontiguousarray(layer.x, np.float32), "z": np.zeros((2, 2), np.float32)}
+    # Adding a product of zeros changes no value, not even an infinite one.
+    lead_in = (
+        "zz = MatMul(z, z) zero = ReduceSum(zz) u = Add(x, zero)" if mode == "later" else "u = Identity(x)"
+    )
+    inputs = f"float{list(layer.x.shape)} x, float[2, 2] z"
+    text = f"({inputs}) => (float[] y) {{ {lead_in} p = {first}(u, w) {layer.then} }}"
     model = parse(text, **{key: value.astype(np.float32) for key, value in weights.items()})
-    return model, {"x": np.ascontiguousarray(layer.x, np.float32)}
+    return model, feeds
 
 
 def build(model, folder, precision):
@@ -85,13 +74,13 @@ def results(tmp_path_factory):
     """All the cases go side by side in one model, so that they share a build."""
 
     @cache
-    def at(precision):
+    def at(mode):
         whole, feeds = parse("() => () {}"), {}
         for name in CASES:
-            model, own = model_and_feeds(name)
+            model, own = model_and_feeds(name, mode)
             whole.graph.MergeFrom(onnx.compose.add_prefix_graph(model.graph, f"{name}_"))
-            feeds[f"{name}_x"] = own["x"]
-        bundle = build(whole, tmp_path_factory.mktemp(precision), precision)
+            feeds |= {f"{name}_{key}": array for key, array in own.items()}
+        bundle = build(whole, tmp_path_factory.mktemp(mode), MODES[mode])
         return dict(zip(CASES, aotc.load(bundle, threads=2).run(None, feeds), strict=True))
 
     return at
@@ -118,45 +107,43 @@ def assert_columns_within(floor, actual, name):
     )
 
 
-def cases(precision, but=()):
-    return [
-        pytest.param(name, marks=[pytest.mark.xfail(reason=reason)] if reason else [])
-        for name in CASES
-        if name not in but
-        for reason in [MISSES[precision].get(name)]
-    ]
+def case(name, mode):
+    miss = pytest.mark.xfail(reason="cancellation or an exponential magnifies its rounding past the bound")
+    return pytest.param(name, mode, marks=[miss] * (name in MISSES[mode]))
 
 
-@pytest.mark.parametrize("name", cases("full"))
-def test_full_precision(name, results):
-    assert_columns_within(FULL_FLOOR, results("full")[name], name)
+@pytest.mark.parametrize(
+    ("name", "mode"), [case(name, mode) for mode in ("first", "later") for name in CASES]
+)
+def test_full_precision(name, mode, results):
+    assert_columns_within(FULL_FLOOR, results(mode)[name], name)
 
 
-@pytest.mark.parametrize("name", cases("half", but=BEYOND_16_BITS))
+@pytest.mark.parametrize("name", [name for name in CASES if name not in BEYOND_16_BITS])
 def test_half_precision(name, results):
     assert_columns_within(SANE_COLUMN, results("half")[name], name)
     assert distance(results("half")[name], references(name)[0]) <= HALF_BOUND
 
 
-@pytest.mark.parametrize("precision", ["full", "half"])
+@pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith("zero_rows")])
-def test_sums_of_zeros_are_zero(name, precision, results):
+def test_sums_of_zeros_are_zero(name, mode, results):
     is_zero = references(name)[0] == 0
     assert is_zero.any()
-    assert not results(precision)[name][is_zero].any()
+    assert not results(mode)[name][is_zero].any()
 
 
 @pytest.mark.parametrize(
-    ("name", "precision", "algorithm"),
+    ("name", "mode", "algorithm"),
     [
-        ("ordinary", "full", "paired"),
+        ("ordinary", "later", "paired"),
         ("ordinary", "half", "integers"),
-        ("ordinary_1d", "full", "winograd"),
-        ("ordinary_2d", "full", "winograd"),
+        ("ordinary_1d", "later", "winograd"),
+        ("ordinary_2d", "later", "winograd"),
     ],
 )
-def test_these_sizes_reach_the_fast_algorithms(name, precision, algorithm, tmp_path):
+def test_these_sizes_reach_the_fast_algorithms(name, mode, algorithm, tmp_path):
     if algorithm == "integers" and catalog.this_arch() != "x86_64":
         pytest.skip("only x86 has the instruction")
-    bundle = build(model_and_feeds(name)[0], tmp_path, precision)
+    bundle = build(model_and_feeds(name, mode)[0], tmp_path, MODES[mode])
     assert any(re.search(MARKS[algorithm], path.read_text()) for path in bundle.glob("src/**/*.c"))
