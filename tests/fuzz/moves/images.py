@@ -143,3 +143,17 @@ def channels_last(d, x):
         y = some_move(d, y, ["norm", "product", "epilogue"])
     require(y.rank == x.rank)
     return d.op("Transpose", y, perm=[0, x.rank - 1, *range(1, x.rank - 1)])
+
+
+@move("image", 3)
+def two_wide_convs(d, x):
+    """A model's first product takes no fast algorithm. The second has the channels for Winograd's."""
+    ones = [1] * (x.rank - 2)
+    channels, outputs, taps = (
+        d.pick(32, 40, 64),
+        d.pick(32, 50, 64),
+        per_axis(d, x, 3, 3, 3, 5 if x.rank == 3 else 3),
+    )
+    y = d.op("Conv", x, d.weights([channels, channels_of(x), *ones], x.dtype, x.shape[1]))
+    w = d.weights([outputs, channels, *taps], x.dtype, channels * np.prod(taps))
+    return d.op("Conv", activation(d, y), w, **window(d, y, taps) | {"strides": ones})

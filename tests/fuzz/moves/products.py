@@ -5,7 +5,7 @@ import numpy as np
 from tests.fuzz.case import is_fixed
 from tests.fuzz.draft import require
 from tests.fuzz.moves import move, some_move
-from tests.fuzz.moves.arithmetic import cast, number, position_mask, quantize
+from tests.fuzz.moves.arithmetic import activation, cast, number, position_mask, quantize
 from tests.fuzz.moves.reductions import softmax
 from tests.fuzz.moves.views import reshape, transpose
 
@@ -151,3 +151,22 @@ def integer_linear(d, x):
     left, left_scale, left_zero = d.ops(3, "DynamicQuantizeLinear", x)
     sums = d.op("MatMulInteger", left, codes, left_zero, zero)
     return d.op("Mul", cast(d, sums, x.dtype), d.op("Mul", left_scale, scale))
+
+
+@move("product")
+def two_wide_layers(d, x):
+    """A model's first product takes no fast algorithm. The second is large enough for paired products."""
+    return linear(d, activation(d, linear(d, x, d.pick(64, 131, 192))), d.pick(192, 200, 257))
+
+
+@move("product")
+def coded_linear(d, x):
+    """Weights too large to fold, which kernels decode in blocks."""
+    require(x.dtype == np.float32)
+    depth, columns, block = d.pick(200, 256, 321), d.pick(100, 129, 192), d.pick(16, 32, 128, 24)
+    dtype, blocks = d.pick("i1", "u1"), (-(-depth // block), columns)
+    codes = d.constant(d.noise((depth, columns), dtype, "extreme") // d.pick(1, 16))
+    scale = d.constant(d.rng.uniform(1e-4, 4e-3, blocks), x.dtype)
+    zero = d.constant(d.rng.integers(0, d.pick(1, 16), blocks), dtype)
+    w = d.op("DequantizeLinear", codes, scale, zero, axis=0, block_size=block)
+    return d.op("MatMul", linear(d, x, depth), w)
