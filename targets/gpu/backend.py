@@ -19,6 +19,7 @@ from aotc.targets.attention import Attention
 from aotc.targets.chains import merge_chains
 from aotc.targets.gpu import amd, attention, depthwise, generic, matmul, nvidia, reductions
 from aotc.targets.gpu.long_rows import split_long_rows
+from aotc.targets.gpu.merged_rows import unmerge_rows
 from aotc.targets.gpu.rendering import headers
 from aotc.targets.gpus import Gpu
 from aotc.targets.kernel import Kernel, Launch
@@ -47,6 +48,7 @@ class GpuBackend:
     @property
     def passes(self) -> Sequence[Callable[[Graph], Graph]]:
         return (
+            unmerge_rows,
             merge_products,
             partial(lower_convs, has_template=depthwise.has_template),
             partial(split_long_rows, gpu=self.target),

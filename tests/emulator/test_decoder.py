@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from tests.emulator import numbers as tables
 from tests.emulator.hip import library
 
 pytestmark = pytest.mark.skipif(
@@ -130,3 +131,8 @@ def test_every_compute_opcode_is_known(disassembly):
     known = {mnemonic(ours) for _, _, ours, _ in disassembly}
     missing = {mnemonic(theirs) for theirs, *_ in disassembly} - known
     assert not sorted(name for name in missing if not NOT_EMULATED.search(name))
+
+
+@pytest.mark.slow
+def test_the_other_generations_numbers_are_llvms():
+    assert tables.PATH.read_text() == tables.definitions()

@@ -3,7 +3,7 @@ import pytest
 
 from aotc.ir import ops
 from tests.gpu.launches import kinds, launches
-from tests.graphs import layer_norm, noise, softmax
+from tests.graphs import conv, layer_norm, noise, softmax
 
 
 @pytest.mark.parametrize("function", [softmax, layer_norm])
@@ -39,3 +39,18 @@ def test_few_long_rows_fill_the_card(compiled, shape, axes):
     for n in (1, 77, 40_001):
         model.check(n=n, tolerance=1e-4)
     assert launches(model, n=600_001)[0].waves >= 160
+
+
+@pytest.mark.parametrize("side", [8, 256])
+def test_a_group_norm_as_pytorch_spells_it_follows_memory(compiled, side):
+    def normalized(x):
+        y = conv(ops.moveaxis(x, -1, 1), 48, (1, 1))
+        rows = layer_norm(y.reshape(y.shape[0], 12, -1).astype(np.dtype("f4")))
+        return ops.moveaxis(ops.tanh(rows.astype(y.dtype).reshape(*y.shape)), 1, -1)
+
+    model = compiled(normalized, ("f2", ["n", "h", "w", 8]), n=1, h=side, w=side)
+    for n, h, w in [(1, 1, 1), (2, 7, 5), (1, 0, 3)]:
+        model.check(n=n, h=h, w=w, tolerance=4e-3)
+    _, *norm = launches(model, n=1, h=64, w=64)
+    # At most three reads and a write of the image, and the partial sums.
+    assert sum(launch.distinct_bytes for launch in norm) < 5 * 2 * 48 * 64 * 64

@@ -6,16 +6,24 @@ import pytest
 
 import aotc
 from aotc.compare.comparison import compare
+from aotc.frontend import import_model
+from aotc.pipeline import backend_for, optimize
+from aotc.progress import silent
+from aotc.targets.backend import build_program
 from aotc.targets.gpu.profile import profile
+from aotc.targets.gpus import GPUS
 from models import zoo
 from models.table import MODELS, PICTURE_MODELS
 from tests.amd_mock import dispatches, mock_environment, needs_hip
 from tests.gpu.launches import share
+from tests.gpu.spills import spilling
 from tests.runtime.c_programs import compile_c, execute
 
 pytestmark = pytest.mark.slow
 
-SMALL = {"ppocr_det": 160, "bert_base": 33, "piper_ljspeech_medium": 20}
+SMALL = {"ppocr_det": 160, "bert_base": 33, "esrgan": 12, "sd15_vae_decoder": 32, "piper_ljspeech_medium": 20}
+GENERATIONS = ["gfx900", "gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx1151", "gfx1201"]
+GENERATIONS += ["sm_70", "sm_80", "sm_120"]
 # Counted from the architectures, so that no padding or repeated work of ours counts as useful.
 MULTIPLY_ADDS = {"resnet50": 4.089e9, "bert_base": 11.17e9, "vit_base": 17.44e9}
 
@@ -60,6 +68,20 @@ def test_most_instructions_are_the_models_own(bundle, name):
     assert not any(launch.scratch_bytes for launch in launches)
     most = 60 if name == "resnet50" else 12 * 7 + 5
     assert sum(launch.kind != "split_sum" for launch in launches) <= most
+
+
+@pytest.mark.parametrize("target", ["gfx1031", *GENERATIONS])
+@pytest.mark.parametrize("name", MODELS)
+def test_it_builds_for_each_generation_without_spills(name, target):
+    graph = optimize(import_model(zoo.fetch(name)[0])[0])
+    assert not spilling(build_program(graph, backend_for(GPUS[target]), silent))
+
+
+@pytest.mark.parametrize("name", PICTURE_MODELS)
+def test_a_picture_of_512_pixels_fits_in_4_gb(bundle, name, monkeypatch):
+    monkeypatch.setenv("AOTC_EMULATOR_MEMORY", str(4 * 10**9))
+    monkeypatch.setenv("AOTC_EMULATOR_IDLE", "1")
+    aotc.load(bundle(name), emulate=True).run(None, zoo.feeds(name, length=512))
 
 
 @needs_hip

@@ -68,6 +68,8 @@ static Status perform(const Task *task, const u8 *arguments) {
         break;
     case LAUNCH:
         TRY(check_kernel(task->kernel));
+        if (getenv("AOTC_EMULATOR_IDLE"))
+            break;
         return launch_kernel(task->kernel, task->geometry, arguments, task->observer);
     case FOLLOW:
         for (Stream *other = streams; other; other = other->next)
