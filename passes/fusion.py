@@ -125,10 +125,16 @@ def _can_inline(node: Tensor, uses: set[_Use], sizes: dict[Tensor, int]) -> bool
         return True
     if _cost_without_memory(node, _FREE_COST) <= _FREE_COST and not any(use.points for use in uses):
         return True
+    if _widens(node) and not any(use.points for use in uses):
+        return True  # its operand is stored instead, which is smaller
     if node.size == 1 and all(not use.points and sizes[use.root] < _LARGEST_GROUP for use in uses):
         return True  # a kernel works it out once, outside its loops
     use, *others = uses
     return not others and not use.repeats and sizes[use.root] < _LARGEST_GROUP
+
+
+def _widens(node: Tensor) -> bool:
+    return node.op == prim.Elementwise("cast") and node.inputs[0].dtype.itemsize < node.dtype.itemsize
 
 
 def _cost_without_memory(node: Tensor, budget: int) -> float:

@@ -24,6 +24,7 @@ from aotc.targets.rendering import render_kernel, render_launch
 from aotc.targets.toom_cook import Algorithm
 
 _MOST_AMPLIFICATION = 24
+_MOST_FOR_SHORT_FILTERS = 4  # wider patches would save them little, and round much more
 _MOST_POINTS = 36
 _MOST_STORED_BYTES = 4 << 20
 # A patch goes the plain way if an output's rounding error could be this many times that of its plain sum.
@@ -57,11 +58,11 @@ def schedules(cpu: Cpu, conv: Tensor) -> list[WinogradSchedule]:
     if not applies or x.is_constant or not w.is_constant or sym.estimate(x.shape[-1]) * 4 < cpu.vector_bytes:
         return []
     image = ImageConv(conv)
+    most_amplification = _MOST_AMPLIFICATION if math.prod(image.window) > 3 else _MOST_FOR_SHORT_FILTERS
     candidates = [
         _schedule(cpu, image, y, x)
         for y, x in itertools.product(*map(toom_cook.algorithms, image.window))
-        if 1 < y.points * x.points <= _MOST_POINTS
-        and y.amplification * x.amplification <= _MOST_AMPLIFICATION
+        if 1 < y.points * x.points <= _MOST_POINTS and y.amplification * x.amplification <= most_amplification
     ]
     candidates.sort(key=lambda schedule: _cycles(image, schedule))
     direct = [*tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), *spread_tiles(cpu, image.channels)]
