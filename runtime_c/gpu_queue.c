@@ -21,7 +21,7 @@ static aotc_status synchronize_stream(aotc_gpu *gpu) {
     aotc_status status = gpu->has_work ? GPU_CALL(&gpu->driver, synchronize, gpu->stream) : AOTC_OK;
     for (aotc_download *each = gpu->downloads; each && !status; each = each->next)
         memcpy(each->to, (char *)each + STAGING_UNIT, each->bytes);
-    gpu->has_work = false, gpu->staged_bytes = 0, gpu->downloads = NULL;
+    gpu->has_work = status != AOTC_OK, gpu->staged_bytes = 0, gpu->downloads = NULL;
     return status;
 }
 
@@ -41,7 +41,7 @@ void aotc_gpu_leave(aotc_context *context) {
 
 aotc_status aotc_gpu_borrow(aotc_context *context, void *stream) {
     aotc_gpu *gpu = context->device;
-    if (gpu->has_work) AOTC_TRY(GPU_CALL(&gpu->driver, follow_event, stream, gpu->event, 0));
+    if (gpu->has_work && gpu->event) AOTC_TRY(GPU_CALL(&gpu->driver, follow_event, stream, gpu->event, 0));
     gpu->stream = stream;
     return AOTC_OK;
 }
