@@ -40,6 +40,8 @@ def compare(
     shapes: options.Shapes = None,
     constants: options.Constants = None,
     precision: options.Precision = None,
+    max_error: Annotated[float | None, Option(metavar="E", help="The accuracy budget of the build.")] = None,
+    tune: Annotated[float | None, Option(metavar="SECONDS", help="Tunes the build first.")] = None,
     external_weights: options.ExternalWeights = False,
 ) -> None:
     """Checks a bundle's results and speed against onnxruntime's.
@@ -58,10 +60,16 @@ def compare(
 
     sizes, fixed_shapes = options.parse_dims(dims), options.parse_shapes(shapes)
     values = parse_constants(constants)
-    if bundle and (name or precision or external_weights or len(targets or ()) > 1):
-        raise aotc.Error(
-            "--name, --precision, --external-weights and several targets are for a build, not a BUNDLE"
-        )
+    building = {
+        "--name": name,
+        "--precision": precision,
+        "--max-error": max_error,
+        "--tune": tune,
+        "--external-weights": external_weights,
+        "a second --target": len(targets or ()) > 1,
+    }
+    if bundle and (misplaced := [option for option, value in building.items() if value]):
+        raise aotc.Error(f"{misplaced[0]} is for a build, and {bundle} is built\n  Leave out one of them.")
     given = samples.for_model(inputs, model_file) if inputs else None
     demanded = targets[0] if bundle and targets else None
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -75,9 +83,14 @@ def compare(
                     dims=sizes,
                     shapes=fixed_shapes,
                     constants=values,
-                    inputs=given[0] if given else None,
+                    inputs=given,
                     precision=precision or "full",
+                    max_error=max_error,
                     external_weights=external_weights,
+                    tune=tune,
+                    threads=threads if tune else None,
+                    device=device if tune else None,
+                    emulate=emulate and bool(tune),
                     progress=progress,
                 )
             sizes, fixed_shapes = {}, {}

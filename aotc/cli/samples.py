@@ -157,6 +157,8 @@ def _in_folder(folder: Path, specs: Sequence[TensorSpec]) -> Iterator[tuple[str,
     entries = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=_natural)
     arrays = [p for p in entries if p.suffix in ARRAY_SUFFIXES and not re.fullmatch(r"output_[0-9]+", p.stem)]
     if named := [path for path in arrays if _input_for(path, specs)]:
+        if others := [path.name for path in arrays if path not in named]:
+            note(f"Passing over what is named after no input in {folder}: {', '.join(others)}")
         yield str(folder), partial(_loose_files, named, specs)
     elif len(specs) == 1:
         yield from ((str(path), partial(_loose_file, path, specs)) for path in arrays)

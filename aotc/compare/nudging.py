@@ -24,9 +24,8 @@ def write_nudged(model_path: str | os.PathLike[str], folder: Path) -> Path:
             # Whole numbers may be indices or masks, which a nudge would change in kind.
             steps[(values == np.rint(values)) | np.isnan(values)] = 0
             nudged = (values.view(f"i{values.itemsize}") + steps).view(values.dtype)
-            finite = np.where(
-                np.isfinite(nudged), nudged, values
-            )  # a step past zero or the largest is neither
+            # A step past zero wraps round to NaN, and one past the largest value is infinite.
+            finite = np.where(np.isfinite(nudged), nudged, values)
             tensor.CopyFrom(numpy_helper.from_array(finite, tensor.name))
     path = folder / "nudged.onnx"
     onnx.save(model, path, save_as_external_data=True, size_threshold=1 << 20)  # protobuf stops at 2 GB

@@ -104,6 +104,10 @@ def test_targets(command):
         ("build layer.onnx --const gain=loud", "Give a number"),
         ("build layer.onnx --name 2-fast", "cannot name a C library"),
         ("build layer.onnx -o text.onnx", "is a file"),
+        ("build layer.onnx --dim bacth=1", 'Did you mean "batch"?'),
+        ("build layer.onnx --shape xx=1x8", 'Did you mean "x"?'),
+        ("build layer.onnx --max-error 1e-3", "two or more real samples"),
+        ("compare layer.onnx layer.aotc --max-error 1e-3", "--max-error is for a build"),
         ("run absent.aotc", "absent.aotc does not exist"),
         ("run layer.onnx", "layer.onnx is not a bundle"),
         ("run layer.aotc --inputs absent.npz", "absent.npz cannot be read"),
@@ -158,6 +162,15 @@ def test_dump_has_a_file_for_each_pass_and_replaces_only_its_own(command, tmp_pa
     assert {"choose_layouts.txt", "cpu-quantize_products.txt"} <= {name[3:] for name in passes}
     assert not any("x86" in name for name in passes)
     assert 'Relu "positive"' in (tmp_path / "stages" / last).read_text()
+
+
+def test_a_budget_is_reported_and_becomes_compares_tolerance(command, tmp_path):
+    (tmp_path / "samples").mkdir()
+    for number in range(2):
+        np.savez(f"samples/{number}.npz", x=WEIGHTS.T, gain=number + 1)
+    out = command("build layer.onnx --max-error 2e-3 --inputs samples").out
+    assert "0 of 0 products" in out and "on the 1 held out" in out  # its sums are too short to gain
+    assert "2.0e-03    ok" in command("compare layer.onnx layer.aotc --inputs samples --seconds 0").out
 
 
 def test_a_closed_pipe_is_no_error_message():
