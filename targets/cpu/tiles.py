@@ -126,8 +126,7 @@ class Tile:
 def tiles_for(cpu: Cpu, left: DType, right: DType, sums: DType) -> list[Tile]:
     """Every such tile whose sums, one row of the panel and one broadcast fit in the registers."""
     kind = _kind_of_tile(cpu, left, right, sums)
-    is_fused = "sum +" not in kind.instruction and ("fma" in cpu.features or cpu.arch != "x86_64")
-    spare = 1 if is_fused else 2  # a product needs a register too
+    spare = 2  # for the broadcast, and one without which clang spills sums
     rows = {vectors: (cpu.vector_registers - vectors - spare) // vectors for vectors in (1, 2, 3, 4)}
     return [replace(kind, rows=min(n, _MOST_ROWS), vectors=vectors) for vectors, n in rows.items() if n >= 4]
 
