@@ -86,22 +86,9 @@ class Budget:
         [target] = catalog.resolve(target.name)  # for this machine's system
         work = candidates(graph, halve)
         # Trials run on this processor, which rounds the operands as a card would.
-        host = (
-            target
-            if isinstance(target, catalog.Cpu) and catalog.runs_here(target)
-            else catalog.resolve("cpu")[0]
-        )
-        held_out = list(range(len(self.samples)))[::-4]
-        guides = [index for index in range(len(self.samples)) if index not in held_out]
-        guides = guides[:: math.ceil(len(guides) / _MOST_GUIDES)]
-        switch = TensorSpec(SWITCHES, onnx.TensorProto.BOOL, (len(work),))
-        signature = replace(
-            self.signature,
-            inputs=(*self.signature.inputs, switch),
-            examples=(*self.signature.examples, Example((len(work),))),
-        )
-        with self._built(with_switches(graph, halve, list(work)), host, signature) as open_trials:
-            trials = _Trials(open_trials, list(work), self._feeds)
+        is_native = isinstance(target, catalog.Cpu) and catalog.runs_here(target)
+        host, guides = target if is_native else catalog.resolve("cpu")[0], _guides(len(self.samples))
+        with self._trials(graph, host, halve, list(work)) as trials:
             alone = {}
             for done, node in enumerate(work):
                 self.progress("Trying each kernel at half precision", done, len(work))
@@ -136,6 +123,18 @@ class Budget:
             held_out_samples=len(others),
             checked_on=checked_on,
         )
+
+    @contextmanager
+    def _trials(
+        self, graph: Graph, host: catalog.Target, halve: Halve, nodes: list[str]
+    ) -> Iterator["_Trials"]:
+        signature = replace(
+            self.signature,
+            inputs=(*self.signature.inputs, TensorSpec(SWITCHES, onnx.TensorProto.BOOL, (len(nodes),))),
+            examples=(*self.signature.examples, Example((len(nodes),))),
+        )
+        with self._built(with_switches(graph, halve, nodes), host, signature) as open_model:
+            yield _Trials(open_model, nodes, self._feeds)
 
     def _check(
         self, graph: Graph, target: catalog.Target, host: catalog.Target, trials: "_Trials"
@@ -193,6 +192,12 @@ class _Trials:
 def among(nodes: Collection[str] | None) -> Choice:
     """The products of these ONNX nodes, or all for None."""
     return lambda product: nodes is None or product.origin in nodes
+
+
+def _guides(count: int) -> list[int]:
+    """The samples that guide the choice. The last is held out, and every fourth before it."""
+    guides = [index for index in range(count) if (count - 1 - index) % 4]
+    return guides[:: math.ceil(len(guides) / _MOST_GUIDES)]
 
 
 def _runs_here(target: catalog.Target) -> bool:
