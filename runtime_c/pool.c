@@ -101,7 +101,7 @@ static void tell(worker *told, int state) {
     if (atomic_exchange(&told->state, state) != ASLEEP) return;
     aotc_lock(&told->bed);
     aotc_unlock(&told->bed); /* it is now either waiting, or will see the new state */
-    aotc_wake(&told->bed);
+    aotc_wake(&told->bed, state == DISMISSED ? NULL : &told->thread);
 }
 
 static aotc_status grow_scratch(worker *owner, size_t bytes) {

@@ -38,7 +38,6 @@ void aotc_monitor_destroy(aotc_monitor *monitor);
 void aotc_lock(aotc_monitor *monitor);
 void aotc_unlock(aotc_monitor *monitor);
 void aotc_sleep(aotc_monitor *monitor);
-void aotc_wake(aotc_monitor *monitor);
 
 /* The lock on what contexts share. The child of a fork finds it free. */
 aotc_monitor *aotc_global_lock(void);
@@ -55,6 +54,8 @@ typedef struct {
 } aotc_thread;
 aotc_status aotc_thread_start(aotc_thread *thread);
 void aotc_thread_join(aotc_thread *thread);
+/* Wakes the thread that sleeps on a monitor, to run beside the caller. `sleeper` is NULL if it is about to end. */
+void aotc_wake(aotc_monitor *monitor, aotc_thread *sleeper);
 void aotc_yield(void);
 /* The physical cores that this process may use, within its affinity and its container's quota. */
 int32_t aotc_usable_cores(void);

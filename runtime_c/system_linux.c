@@ -39,6 +39,20 @@ __attribute__((destructor(101))) static void on_unload(void) {
 
 /* Processors */
 
+/* In a virtual machine, Linux takes idle cores for busy ones, and so puts the sleeper on the caller's core, where
+   it waits for milliseconds. So for a moment the sleeper may use any of its cores but that one. */
+void aotc_wake(aotc_monitor *monitor, aotc_thread *sleeper) {
+    cpu_set_t allowed, others;
+    bool is_steered = sleeper && !pthread_getaffinity_np(sleeper->handle, sizeof allowed, &allowed);
+    if (is_steered) {
+        others = allowed;
+        CPU_CLR(sched_getcpu(), &others);
+        is_steered = !pthread_setaffinity_np(sleeper->handle, sizeof others, &others);
+    }
+    pthread_cond_signal(&monitor->condition);
+    if (is_steered) pthread_setaffinity_np(sleeper->handle, sizeof allowed, &allowed);
+}
+
 /* Reads up to two numbers from the start of a file, and returns how many there were. */
 static int read_numbers(const char *folder, const char *name, long *first, long *second) {
     char path[PATH_MAX];

@@ -14,6 +14,11 @@ __attribute__((constructor)) static void on_load(void) {
     if (own.dli_fname) dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
+void aotc_wake(aotc_monitor *monitor, aotc_thread *sleeper) {
+    (void)sleeper;
+    pthread_cond_signal(&monitor->condition);
+}
+
 static int32_t system_number(const char *name) {
     int32_t value = 0;
     size_t bytes = sizeof value;

@@ -90,7 +90,6 @@ void aotc_monitor_destroy(aotc_monitor *monitor) {
 void aotc_lock(aotc_monitor *monitor) { pthread_mutex_lock(&monitor->mutex); }
 void aotc_unlock(aotc_monitor *monitor) { pthread_mutex_unlock(&monitor->mutex); }
 void aotc_sleep(aotc_monitor *monitor) { pthread_cond_wait(&monitor->condition, &monitor->mutex); }
-void aotc_wake(aotc_monitor *monitor) { pthread_cond_signal(&monitor->condition); }
 
 static aotc_monitor global_lock = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 static unsigned fork_count;

@@ -104,7 +104,11 @@ void aotc_monitor_init(aotc_monitor *monitor) { *monitor = (aotc_monitor){0}; }
 void aotc_monitor_destroy(aotc_monitor *monitor) { (void)monitor; }
 void aotc_lock(aotc_monitor *monitor) { AcquireSRWLockExclusive((SRWLOCK *)&monitor->mutex); }
 void aotc_unlock(aotc_monitor *monitor) { ReleaseSRWLockExclusive((SRWLOCK *)&monitor->mutex); }
-void aotc_wake(aotc_monitor *monitor) { WakeConditionVariable((CONDITION_VARIABLE *)&monitor->condition); }
+
+void aotc_wake(aotc_monitor *monitor, aotc_thread *sleeper) {
+    (void)sleeper;
+    WakeConditionVariable((CONDITION_VARIABLE *)&monitor->condition);
+}
 
 void aotc_sleep(aotc_monitor *monitor) {
     SleepConditionVariableSRW((CONDITION_VARIABLE *)&monitor->condition, (SRWLOCK *)&monitor->mutex, INFINITE, 0);

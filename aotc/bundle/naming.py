@@ -26,7 +26,7 @@ _TAKEN = frozenset(
     """alloca assert c complex ctype dirent dl dlfcn elf endian errno fcntl features fenv float gcc gcc_s
     iconv inttypes limits locale malloc math memory mq pthread rt sched sem setjmp shm signal stdarg stdatomic
     stdbool stddef stdint stdio stdlib string strings threads time unistd wchar
-    wctype""".split()  # noqa: SIM905
+    wctype aux con io kernel32 nul prn process system ucrtbase windows""".split()  # noqa: SIM905
 )
 
 

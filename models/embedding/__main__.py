@@ -36,12 +36,12 @@ def medians(repeats: int, *command: object) -> list[float]:
     return [statistics.median(map(float, column)) for column in zip(*rows, strict=True)]
 
 
-def start_up(name: str, folder: Path, threads: int, repeats: int) -> list[str]:
+def start_up(name: str, bundle: Path, folder: Path, threads: int, repeats: int) -> list[str]:
     (model, inputs), feeds = zoo.fetch(name), zoo.feeds(name)
-    bundle = aotc.build(model, folder / "model.aotc", name="model")
     manifest = Manifest.read(bundle)
     tensors = tensor_files.write(folder / "inputs", (feeds[x.name] for x in manifest.signature.inputs))
-    ours = medians(repeats, c_program("start_up.c"), bundle / manifest.library, tensors, threads)
+    functions = (f"{manifest.name}_{function}" for function in ("open", "run"))
+    ours = medians(repeats, c_program("start_up.c"), bundle / manifest.library, *functions, tensors, threads)
     theirs = medians(repeats, sys.executable, HERE / "peer.py", model, inputs, threads)
     milliseconds = [f"{1e3 * seconds:.1f}" for seconds in (ours[0], ours[1], theirs[1])]
     return [name, *milliseconds, f"{ours[2] / 1e6:.0f}", f"{theirs[2] / 1e6:.0f}", f"{ours[3]:.0f}"]
@@ -64,13 +64,17 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="zoo models; default: all")
     parser.add_argument("--threads", type=int, default=2, metavar="N", help="default: 2")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="processes for each figure")
+    parser.add_argument("--bundles", type=Path, metavar="DIR", help="has each NAME.aotc; default: build them")
     options = parser.parse_args()
     table = Table(
         "model", "open ms", "first result ms", "onnxruntime", "peak MB", "onnxruntime", "allocations"
     )
     with tempfile.TemporaryDirectory() as folder:
         for name in options.names or MODELS:
-            table.add_row(*start_up(name, Path(folder), options.threads, options.repeats))
+            bundle = (options.bundles or Path(folder)) / f"{name}.aotc"
+            if not options.bundles:
+                aotc.build(zoo.fetch(name)[0], bundle)
+            table.add_row(*start_up(name, bundle.absolute(), Path(folder), options.threads, options.repeats))
         Console().print(table)
         for count in (1, 3):
             ours, theirs = (1e6 * seconds for seconds in call_seconds(count, Path(folder)))

@@ -1,4 +1,4 @@
-/* start_up LIBRARY INPUTS THREADS: loads a bundle named `model` into a new process, and prints what that cost. */
+/* start_up LIBRARY NAME_open NAME_run INPUTS THREADS: loads a bundle, and prints what that cost. */
 #include <dlfcn.h>
 #include <string.h>
 #include <time.h>
@@ -24,15 +24,15 @@ static long status_bytes(const char *field) {
 
 int main(int count, char **arguments) {
     static aotc_tensor inputs[MOST_TENSORS], outputs[MOST_TENSORS];
-    if (count != 4) return 2;
-    read_tensors(arguments[2], inputs);
+    if (count != 6) return 2;
+    read_tensors(arguments[4], inputs);
     long resident = status_bytes("VmRSS:");
 
     double start = seconds();
     void *library = dlopen(arguments[1], RTLD_NOW), *context;
-    aotc_status (*open_model)(const aotc_options *, void **) = dlsym(library, "model_open");
-    aotc_status (*run)(void *, const aotc_tensor *, aotc_tensor *) = dlsym(library, "model_run");
-    if (open_model(&(aotc_options){.threads = atoi(arguments[3])}, &context)) return 1;
+    aotc_status (*open_model)(const aotc_options *, void **) = dlsym(library, arguments[2]);
+    aotc_status (*run)(void *, const aotc_tensor *, aotc_tensor *) = dlsym(library, arguments[3]);
+    if (open_model(&(aotc_options){.threads = atoi(arguments[5])}, &context)) return 1;
     double opened = seconds();
     if (run(context, inputs, outputs)) return 1;
     double first = seconds();

@@ -11,10 +11,10 @@
 
 #define FUNCTION(name) ((__typeof__(name) *)dlsym(library, #name))
 
-static void cycle(void *library) {
+static void cycle(void *library, int64_t rows) {
     static float x[3000];
     static int64_t indices[1];
-    aotc_tensor inputs[] = {{x, sizeof x, AOTC_FLOAT32, 2, {1000, 3}}, {indices, 8, AOTC_INT64, 1, {1}}};
+    aotc_tensor inputs[] = {{x, sizeof x, AOTC_FLOAT32, 2, {rows, 3}}, {indices, 8, AOTC_INT64, 1, {1}}};
     aotc_tensor outputs[2] = {0};
     affine_context *context;
     assert(FUNCTION(affine_open)(&(aotc_options){.threads = 2}, &context) == AOTC_OK);
@@ -34,9 +34,9 @@ static long held(void) {
 
 int main(int count, char **arguments) {
     void *library = dlopen(arguments[count - 1], RTLD_NOW);
-    cycle(library); /* the C library keeps the first thread's stack for the next */
+    cycle(library, 1000); /* the C library keeps the first thread's stack for the next */
     long at_rest = held();
-    for (int i = 0; i < 10000; i++) cycle(library);
+    for (int i = 0; i < 10000; i++) cycle(library, i % 100 ? 10 : 1000); /* the larger wakes the worker */
     assert(held() == at_rest);
     assert(dlclose(library) == 0 && !dlopen(arguments[count - 1], RTLD_NOW | RTLD_NOLOAD));
 
