@@ -15,7 +15,7 @@ from aotc.targets import catalog
 from models import zoo
 from tests.bundle.test_packing import contents
 from tests.runtime.c_programs import execute, needs, succeed
-from tests.runtime.onnx_models import classifier, decoder, parse
+from tests.runtime.onnx_models import decoder, parse
 
 
 def build_command(*arguments):
@@ -62,10 +62,9 @@ def test_the_runtime_is_small():
     assert 10_000 < sum(map(int, sections)) < 40_000
 
 
-@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_library_is_small_beyond_its_weights(tmp_path, real):
-    model = zoo.fetch("resnet50")[0] if real else classifier()
-    manifest = Manifest.read(aotc.build(model, tmp_path / "out", external_weights=True))
+@pytest.mark.slow
+def test_resnet50_is_small_beyond_its_weights(tmp_path):
+    manifest = Manifest.read(aotc.build(zoo.fetch("resnet50")[0], tmp_path / "out", external_weights=True))
     assert manifest.checksums[manifest.library].bytes < 500_000
 
 

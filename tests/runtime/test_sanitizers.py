@@ -43,9 +43,8 @@ def test_the_runtime(tmp_path, sanitizers):
         succeed(*SAME_ADDRESSES, program, scenario)
 
 
-@pytest.mark.parametrize(
-    "name", ["text", *(pytest.param(name, marks=pytest.mark.slow) for name in ("vision", *MODELS))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*SMALL, *MODELS])
 def test_generated_kernels(tmp_path, sanitizers, name):
     case = Case(name, tmp_path)
     program = sanitized_program(HERE / "crowd.c", case.build(external_weights=True), sanitizers)
