@@ -18,6 +18,7 @@ from aotc.errors import Error
 from aotc.tuning.jobs import Check, NoDevice, Outcome, Request
 
 _ROUNDS = range(3, 26)
+_ROUNDS_A_LOAD = 4
 _SPIN_SECONDS = 0.002  # after which another model's threads sleep
 _MOST_ROUNDED = 1e-3  # of an integer output's elements
 
@@ -44,15 +45,7 @@ def difference(actual: Array, expected: Array, check: Check) -> str:
 
 def probe(request: Request) -> Outcome:
     method, device = request.method, request.method.device
-    try:
-        options: dict[str, Any] = {
-            "threads": device.threads,
-            "device": device.number,
-            "emulate": device.emulate,
-        }
-        models = [load(path, **options) for path in request.bundles]
-    except Error as problem:
-        raise NoDevice(str(problem)) from None
+    models = _load(request)
     first = models[0]
     name = f"{first.threads} thread{'s' * (first.threads > 1)}" if first.device is None else str(first.device)
     inputs = made_up_inputs(first.manifest.signature)
@@ -62,10 +55,21 @@ def probe(request: Request) -> Outcome:
         wrong = [difference(y, outputs[0], method.check) for y in outputs] if method.check else []
         if estimates is not None:
             return Outcome(name, steps=[estimates[None]], totals=[estimates.sum(keepdims=True)], wrong=wrong)
-        steps, totals = _take_turns(models, inputs, method.seconds, wants_totals=not method.check)
+        steps, totals = _take_turns(request, models, inputs)
     except Error as problem:
         return Outcome(name, str(problem))
     return Outcome(name, steps=steps, totals=totals, wrong=wrong)
+
+
+def _load(request: Request) -> list[Model]:
+    device = request.method.device
+    try:
+        return [
+            load(path, threads=device.threads, device=device.number, emulate=device.emulate)
+            for path in request.bundles
+        ]
+    except Error as problem:
+        raise NoDevice(str(problem)) from None
 
 
 def _emulate(model: Model, inputs: Mapping[str, Array]) -> tuple[list[Array], Array]:
@@ -84,15 +88,19 @@ def _emulate(model: Model, inputs: Mapping[str, Array]) -> tuple[list[Array], Ar
 
 
 def _take_turns(
-    models: Sequence[Model], inputs: Mapping[str, Array], seconds: float, wants_totals: bool
+    request: Request, models: Sequence[Model], inputs: Mapping[str, Array]
 ) -> tuple[list[Array], list[Array]]:
     """In rounds, so that a change in the machine's speed reaches all alike."""
     steps, totals = [list[Any]() for _ in models], [list[float]() for _ in models]
+    seconds, wants_totals = request.method.seconds, not request.method.check
     once = _timed(models[0], inputs)
     repeats = max(min(int(seconds / (len(models) * _ROUNDS[-1] * once * (1 + wants_totals))), 50), 1)
-    deadline, order = time.perf_counter() + seconds, list(enumerate(models))
+    deadline, order = time.perf_counter() + seconds, list(range(len(models)))
     while len(steps[0]) < _ROUNDS[0] or (len(steps[0]) < _ROUNDS[-1] and time.perf_counter() < deadline):
-        for position, model in order:
+        if len(models) > 1 and len(steps[0]) % _ROUNDS_A_LOAD == _ROUNDS_A_LOAD - 1:
+            models = _load(request)  # where in memory a model lands moves its time by several percent
+        for position in order:
+            model = models[position]
             time.sleep(_SPIN_SECONDS * (len(models) > 1))
             model.reset()
             steps[position].append([step.seconds for step in model.step_times(inputs, repeats)])
