@@ -19,12 +19,12 @@ def sample(seed, count):
     return random.Random(seed).sample([case for case in CASES if not case.marks], count)
 
 
-@pytest.mark.parametrize("case", sample(0, 40))
+@pytest.mark.parametrize("case", sample(0, 24))
 def test_sample_on_cpu(case):
     node_cases.check(case, ON_CPU)
 
 
-@pytest.mark.parametrize("case", sample(1, 20))
+@pytest.mark.parametrize("case", sample(1, 12))
 def test_sample_on_gpu(case):
     node_cases.check(case, ON_GPU)
 

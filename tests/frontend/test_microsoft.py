@@ -175,7 +175,7 @@ def _unary(kind, values):
 
 RUNNERS = [
     pytest.param(through_evaluator, id="evaluator"),
-    pytest.param(lambda model, feeds: prepared(model).run(feeds), id="cpu"),
+    pytest.param(lambda model, feeds: prepared(model).run(feeds), id="cpu", marks=pytest.mark.slow),
     pytest.param(
         lambda model, feeds: prepared(model, "gfx1031").run(feeds), id="gpu", marks=pytest.mark.slow
     ),

@@ -13,7 +13,7 @@ N, M, K = sym.size("n", 8), sym.size("m", 8, least=1), sym.value("k", 3)
 INDICES = sym.index("i", N), sym.index("j", M * 4), sym.index("c", 6)
 LEAVES = (N, M, K, *INDICES)
 POINTS = 200
-SEEDS = range(8)
+SEEDS = range(4)
 
 # Each operation on symbols, and on NumPy's integers.
 OPERATIONS = [
@@ -60,7 +60,7 @@ class Points:
         return [self.expression(self.choices.randint(2, 4)) for _ in range(count)]
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *(pytest.param(s, marks=pytest.mark.slow) for s in range(8, 200))])
+@pytest.mark.parametrize("seed", [*SEEDS, *(pytest.param(s, marks=pytest.mark.slow) for s in range(4, 200))])
 def test_simplifying_keeps_the_value_and_what_is_proved_is_true(seed):
     points = Points(seed)
     for expression, values in points.expressions(200):
