@@ -29,13 +29,10 @@ WEIGHTS = {
     "gain": np.ones(4096, np.float32),
     "identity": np.eye(16, dtype=np.float32)[..., None, None],
 }
-MISSES = ("instance_norm_of_a_large_image", "layer_norm_far_from_zero", "softmax_down_a_long_axis")
-ONE_RUNNING_TOTAL = pytest.mark.xfail(reason="each lane keeps one fp32 total, however long the sum")
+MISSES = {"layer_norm_far_from_zero": [pytest.mark.xfail(reason="its fp32 mean is some ten ulp off")]}
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[ONE_RUNNING_TOTAL] * (name in MISSES)) for name in CASES]
-)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=MISSES.get(name, [])) for name in CASES])
 def test_against_float64(name):
     shape, text = CASES[name]
     model = parse(f"(float{shape} x) => (float[] y) {{ {text} }}", **WEIGHTS)
