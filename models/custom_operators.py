@@ -11,6 +11,7 @@ import numpy as np
 import aotc
 from aotc.compare.timing import side_by_side
 from aotc.ir.dtypes import Array
+from models.copies import time_copies
 
 SECONDS = 1.5  # for each pair
 
@@ -37,9 +38,7 @@ def noise(*shape: int) -> Array:
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
-def report(title: str, ours: Callable[[], Any], theirs: Callable[[], Any]) -> None:
-    np.testing.assert_allclose(ours(), theirs(), rtol=1e-3, atol=1e-3)
-    own, other = side_by_side({"ours": ours, "theirs": theirs}, SECONDS).values()
+def report(title: str, own: float, other: float) -> None:
     print(f"{title:52} {own * 1e6:9.1f} {other * 1e6:9.1f} {other / own:7.2f}x")
 
 
@@ -51,7 +50,9 @@ def beside_builtin(
             operator.build({"x": x}, Path(folder, str(number)), constants={"w": w}, name="timed")
             for number, operator in enumerate((notation, aotc.operator(builtin)))
         ]
-        report(title, *(partial(aotc.load(path).run, None, {"x": x}) for path in paths))
+        ours, theirs = (aotc.load(path).run(None, {"x": x})[0] for path in paths)
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
+        report(title, *np.median(time_copies(paths, {"x": x}), axis=0))
 
 
 def main() -> None:
@@ -68,8 +69,9 @@ def main() -> None:
         beside_builtin(title, conv, lambda x, w: aotc.ops.Conv(x, w, pads=[1] * 4), x, w)
     for n, d in [(512, 2048), (64, 1000), (1, 256)]:
         arrays = noise(n, d), noise(d, n).T.copy(), noise(d)
-        runs = (partial(function, *arrays) for function in (gated_norm, gated_norm_in_numpy))
-        report(f"gated RMS norm {n}x{d}, called, beside NumPy", *runs)
+        runs = {"ours": partial(gated_norm, *arrays), "numpy": partial(gated_norm_in_numpy, *arrays)}
+        np.testing.assert_allclose(runs["ours"](), runs["numpy"](), atol=1e-4)
+        report(f"gated RMS norm {n}x{d}, called, beside NumPy", *side_by_side(runs, SECONDS).values())
 
 
 if __name__ == "__main__":

@@ -4,10 +4,8 @@ NAME is a zoo model or one of `SHAPES`. With 0 seconds, it times the records as 
 """
 
 import logging
-import shutil
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +14,10 @@ import onnx
 import onnx.parser
 
 import aotc
-from aotc.compare.timing import side_by_side
 from models import zoo
+from models.copies import time_copies
 from models.inputs import Feeds
 
-COPIES = 21
 # Layers unlike the zoo's: an operator, and the shapes of its input and its weights.
 SHAPES = {
     "few_rows": ("MatMul", (5, 1000), (1000, 1000)),
@@ -45,18 +42,6 @@ def layer(name: str) -> tuple[onnx.ModelProto, Feeds]:
     return model, {"x": x}
 
 
-def time_copies(paths: dict[str, Path], feeds: Feeds, turn: int) -> list[float]:
-    """Where in memory a bundle lands moves its time by up to a tenth, so each turn loads new copies."""
-    with tempfile.TemporaryDirectory() as folder:
-        copies = {
-            key: shutil.copytree(paths[key], Path(folder, key))
-            for key in sorted(paths, reverse=turn % 2 == 1)
-        }
-        runs = {key: partial(aotc.load(path).run, None, feeds) for key, path in copies.items()}
-        times = side_by_side(runs, seconds=0.2, rounds=2)
-    return [times[key] for key in paths]
-
-
 def main(name: str, seconds: str = "60", records: str | None = None) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     model, feeds = layer(name) if name in SHAPES else (zoo.fetch(name)[0], zoo.feeds(name))
@@ -69,7 +54,7 @@ def main(name: str, seconds: str = "60", records: str | None = None) -> None:
         paths = {
             key: aotc.build(model, Path(folder, key), inputs=feeds, **each) for key, each in builds.items()
         }
-        times = np.array([time_copies(paths, feeds, turn) for turn in range(COPIES)])
+        times = time_copies(list(paths.values()), feeds)
     low, middle, high = np.quantile(times[:, 0] / times[:, 1], [0.25, 0.5, 0.75])
     print(
         f"{name}: {np.median(times[:, 0]) * 1e3:.3g} ms by default; {middle:.2f}x ({low:.2f} to {high:.2f})"
