@@ -25,6 +25,7 @@ _CACHED_WEIGHT_BYTES = 700 << 10
 _SHORT_BLOCK_ROWS, _SHORT_BLOCK_COLUMNS = 24, 256
 _BLOCK_BYTES, _BLOCK_ROWS, _BLOCK_COLUMNS = 256 << 10, 132, 96
 _MOST_TILES = 6
+_FEW_ROWS, _FEW_WEIGHT_BYTES = 200, 128 << 10
 _NARROW = 128  # columns
 _MEMORY_BOUND_ROWS = 32  # with fewer rows than this, a product waits for its weights
 # With less, scaling the rows takes what the product saves.
@@ -58,7 +59,9 @@ def schedules(cpu: Cpu, p: Product) -> list[MatmulSchedule]:
 
 def _blocked(p: Product, tile: Tile) -> MatmulSchedule:
     nbytes = sym.estimate(p.depth * p.columns) * tile.row_bytes // (tile.columns * tile.pack)
-    if (p.has_weights or tile.coding) and nbytes <= _CACHED_WEIGHT_BYTES:
+    # A run finds its weights out of cache, and only a long block hides the time that they take to fetch.
+    is_soon_cached = sym.estimate(p.rows) > _FEW_ROWS or nbytes <= _FEW_WEIGHT_BYTES
+    if (p.has_weights or tile.coding) and nbytes <= _CACHED_WEIGHT_BYTES and is_soon_cached:
         # The weights stay in cache, so short blocks cost nothing, and go through the output in order.
         strip = _strip_panels(p, tile, _SHORT_BLOCK_COLUMNS)
         return MatmulSchedule(tile, 0, _SHORT_BLOCK_ROWS, _SHORT_BLOCK_ROWS, _PIECE_BYTES, strip)

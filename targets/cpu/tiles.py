@@ -105,6 +105,8 @@ class Tile:
         each = rows / tiles
         sums, loads = each * (self.vectors - self.paired * 0.4), each + self.vectors
         slots = max(sums, loads, _SUMS_IN_FLIGHT / self.copies(round(each) or 1)) + loads / 16
+        if tiles == 1:  # it waits for memory, where a wider tile has more loads under way
+            slots *= 1 + 0.2 / self.vectors
         ending = _TILE_CYCLES + sums * (1 + 2 * math.log2(self.spread))
         scaling = rows * (_ROW_CYCLES + depth / 4 + columns / 32) if self.paired else 0
         return tiles * -(-columns // self.columns) * (-(-depth // self.pack) * slots / 2 + ending) + scaling
