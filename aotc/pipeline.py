@@ -104,8 +104,8 @@ def build(
             fits[each.name], half_nodes = asdict(fit), fit.half
         if precision == "half" or half_nodes is not None:
             lowered = stages.graph(f"{each.name}-{name_of(halve)}", halve(graph, among(half_nodes)))
-        stages.plan(lowered, backend_for(each))
-        plans.append(Plan(backend_for(each), lowered))
+        stages.plan(lowered, backend_for(each, targets))
+        plans.append(Plan(backend_for(each, targets), lowered))
     if tune is not None:
         tuner.tune(plans, signature, samples[0] if samples else {}, known, search, progress)
     programs = [plan.program(plan.recorded_schedules(known), progress) for plan in plans]
@@ -136,5 +136,8 @@ def halving_for(target: catalog.Target) -> Halve:
     return quantize_products if isinstance(target, catalog.Cpu) else halve_products
 
 
-def backend_for(target: catalog.Target) -> Backend:
-    return CpuBackend(target) if isinstance(target, catalog.Cpu) else GpuBackend(target)
+def backend_for(target: catalog.Target, beside: Sequence[catalog.Target] = ()) -> Backend:
+    if not isinstance(target, catalog.Cpu):
+        return GpuBackend(target)
+    wider = [cpu for cpu in beside if isinstance(cpu, catalog.Cpu) and cpu.vector_bytes > target.vector_bytes]
+    return CpuBackend(target, tuple(sorted(wider, key=lambda cpu: -cpu.vector_bytes)))

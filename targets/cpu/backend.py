@@ -37,6 +37,9 @@ Schedule = MatmulSchedule | DepthwiseSchedule | WinogradSchedule | AttentionSche
 @dataclass(frozen=True)
 class CpuBackend:
     target: Cpu
+    wider: tuple[
+        Cpu, ...
+    ] = ()  # the bundle's targets with longer vectors, the widest first, to share weights with
     index_limit = None
 
     @property
@@ -56,7 +59,7 @@ class CpuBackend:
         return graph, merge_bands(graph, steps, self._granule, self._cache_bytes)
 
     def _has_template(self, conv: Tensor) -> bool:
-        return depthwise.applies(conv) or bool(winograd.schedules(self.target, conv))
+        return depthwise.applies(conv) or bool(winograd.schedules((*self.wider, self.target)[0], conv))
 
     def schedules(self, group: Group) -> Sequence[Schedule]:
         if isinstance(group, Bands):
@@ -65,10 +68,12 @@ class CpuBackend:
             return attention.SCHEDULES
         anchor = group.anchors[0] if group.anchors else None
         if anchor and isinstance(anchor.op, prim.MatMul):
-            return matmul_schedules.schedules(self.target, Product(group))
+            return matmul_schedules.schedules(self.target, Product(group), self.wider)
         if anchor and isinstance(anchor.op, prim.Conv):
             if depthwise.applies(anchor):
                 return depthwise.schedules(self.target, anchor)
+            if self.wider:
+                return [winograd.borrowed(self.target, winograd.schedules(self.wider[0], anchor)[0])]
             return winograd.schedules(self.target, anchor)
         return []
 

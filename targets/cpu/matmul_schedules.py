@@ -1,6 +1,7 @@
 """The ways to cut up a matrix product, and the cost model's choice among them."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from aotc.ir import symbolic as sym
@@ -13,6 +14,7 @@ from aotc.targets.cpu.tiles import (
     Tile,
     coded_tiles,
     fastest_first,
+    on_panels_of,
     paired_tiles,
     spread_tiles,
     tiles_for,
@@ -47,9 +49,14 @@ def default_schedule(cpu: Cpu, p: Product) -> MatmulSchedule:
     return _blocked(p, _tiles_in_order(cpu, p)[0])
 
 
-def schedules(cpu: Cpu, p: Product) -> list[MatmulSchedule]:
-    """The default, then those that differ from it in one way, then in two."""
-    tiled = [_blocked(p, tile) for tile in _tiles_in_order(cpu, p)[:_MOST_TILES]]
+def schedules(cpu: Cpu, p: Product, wider: Sequence[Cpu] = ()) -> list[MatmulSchedule]:
+    """The default, then those that differ from it in one way, then in two.
+
+    Where they can, they read the weights as one of the bundle's `wider` targets has them.
+    """
+    tiles = _tiles_in_order(cpu, p)
+    borrowed = (on_panels_of(_tiles_in_order(other, p)[0], tiles) for other in wider if p.b.is_constant)
+    tiled = [_blocked(p, tile) for tile in [*filter(None, borrowed)][:1] or tiles[:_MOST_TILES]]
     blocks = [{"block_bytes": 0, "least_rows": rows, "most_rows": rows} for rows in (24, 48, 96, 192, 384)]
     pieces = [{"piece_bytes": size << 10} for size in (16, 32, 128)]
     strips = [{"strip_panels": count} for count in (1, 2, 4, 8)]

@@ -53,11 +53,14 @@ class Tile:
     paired: int = 0
     # How many lanes share a column, each with a k of its own, so that few columns still fill the vectors.
     spread: int = 1
+    parts: int = (
+        1  # how many tiles lie side by side in a panel, which is then one that a wider target has too
+    )
     coding: Coding | None = None  # of the panel, which then takes a block in each step
 
     @property
     def columns(self) -> int:
-        return self.vectors * self.lanes // self.spread
+        return self.parts * self.vectors * self.lanes // self.spread
 
     @property
     def pack(self) -> int:
@@ -93,7 +96,7 @@ class Tile:
     @property
     def prefetches(self) -> int:
         """Cache lines to ask for in each round of the loop: enough if four tiles share a panel."""
-        return max(self.step * self.row_bytes // (4 * 64), 1)
+        return max(self.step * self.row_bytes // (4 * 64 * self.parts), 1)
 
     def copies(self, rows: int) -> int:
         """How many sets of sums a tile of this many rows keeps."""
@@ -161,6 +164,16 @@ def fastest_first(tiles: Sequence[Tile], rows: Dim, depth: Dim, columns: Dim) ->
     return sorted(
         tiles, key=lambda tile: tile.cycles(many, sym.estimate(depth), max(sym.estimate(columns), 1))
     )
+
+
+def on_panels_of(wide: Tile, tiles: Sequence[Tile]) -> Tile | None:
+    """The first of the tiles that can read the weights as they are packed for `wide`."""
+
+    def layout(tile: Tile) -> tuple[object, ...]:
+        return tile.left, tile.stored, tile.pack, tile.paired, tile.coding
+
+    fitting = (tile for tile in tiles if layout(tile) == layout(wide) and wide.columns % tile.columns == 0)
+    return next((replace(tile, parts=wide.columns // tile.columns) for tile in fitting), None)
 
 
 def widens_in_registers(cpu: Cpu, dtype: DType) -> bool:

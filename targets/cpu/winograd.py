@@ -15,7 +15,7 @@ from aotc.ir.symbolic import Dim
 from aotc.passes.groups import Group
 from aotc.targets import toom_cook
 from aotc.targets.catalog import Cpu
-from aotc.targets.cpu.tiles import Tile, fastest_first, spread_tiles, tile_function, tiles_for
+from aotc.targets.cpu.tiles import Tile, fastest_first, on_panels_of, spread_tiles, tile_function, tiles_for
 from aotc.targets.images import ImageConv
 from aotc.targets.kernel import Kernel, Launch, Weight
 from aotc.targets.printer import Printer
@@ -74,6 +74,14 @@ def schedules(cpu: Cpu, conv: Tensor) -> list[WinogradSchedule]:
         return []
     blocked = [replace(each, most_patches=count) for each in candidates[:2] for count in (12, 24, 48, 96)]
     return list(dict.fromkeys([*candidates, *blocked]))
+
+
+def borrowed(cpu: Cpu, schedule: WinogradSchedule) -> WinogradSchedule:
+    """A wider target's schedule, with a tile of this one's that reads the same weights."""
+    tiles = sorted(tiles_for(cpu, FLOAT32, FLOAT32, FLOAT32), key=lambda tile: -tile.rows * tile.vectors)
+    tile = on_panels_of(schedule.tile, tiles)
+    assert tile
+    return replace(schedule, tile=tile)
 
 
 def _has_even_taps(filters: Array) -> bool:
