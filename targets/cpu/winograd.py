@@ -25,6 +25,7 @@ from aotc.targets.toom_cook import Algorithm
 
 _MOST_AMPLIFICATION = 24
 _MOST_FOR_SHORT_FILTERS = 4  # wider patches would save them little, and round much more
+_SHORT_SIGNAL = 512  # on less, what a short filter saves is not worth its rounding
 _MOST_POINTS = 36
 _MOST_STORED_BYTES = 4 << 20
 # A patch goes the plain way if an output's rounding error could be this many times that of its plain sum.
@@ -58,7 +59,10 @@ def schedules(cpu: Cpu, conv: Tensor) -> list[WinogradSchedule]:
     if not applies or x.is_constant or not w.is_constant or sym.estimate(x.shape[-1]) * 4 < cpu.vector_bytes:
         return []
     image = ImageConv(conv)
-    most_amplification = _MOST_AMPLIFICATION if math.prod(image.window) > 3 else _MOST_FOR_SHORT_FILTERS
+    is_short = math.prod(image.window) <= 3
+    if is_short and sym.estimate(image.height * image.width) < _SHORT_SIGNAL:
+        return []
+    most_amplification = _MOST_FOR_SHORT_FILTERS if is_short else _MOST_AMPLIFICATION
     candidates = [
         _schedule(cpu, image, y, x)
         for y, x in itertools.product(*map(toom_cook.algorithms, image.window))
