@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.fuzz.case import Case, size_of
 from tests.fuzz.draft import SAMPLES, Draft
-from tests.fuzz.moves import arithmetic, control, images, products, reductions, some_move, views  # noqa: F401
+from tests.fuzz.moves import arithmetic, control, images, products, rare, reductions, some_move, views  # noqa: F401
 
 
 def anything(d):
@@ -16,7 +16,12 @@ def anything(d):
     shape = [size() for _ in range(d.pick(1, 2, 2, 3, 3, 3, 4, 4))]
     shape[-1] = d.pick(shape[-1], shape[-1], shape[0])  # equal sizes hide a confusion of axes from the guards
     d.most_elements = 100_000
-    families = ["view"] * 6 + ["arithmetic"] * 5 + ["reduction"] * 3 + ["product", "epilogue", "control"]
+    families = (
+        ["view"] * 6
+        + ["arithmetic"] * 5
+        + ["reduction"] * 3
+        + ["product", "epilogue", "control", "rare", "rare"]
+    )
     return shape, d.pick("f4", "f4", *arithmetic.TYPES), families
 
 
@@ -32,7 +37,7 @@ def small_images(d):
     sizes = [d.pick(6, 14, *[d.open_size(1, 2, 5, 8, 13, 23)] * 2) for _ in range(d.pick(1, 2, 2, 2, 2, 3))]
     d.most_elements = 400_000
     shape = [d.pick(1, d.open_size(1, 2, 3)), d.pick(1, 3, 8, 16, 20, 32, 64), *sizes]
-    return shape, d.pick(*["f4"] * 8, "f2"), ["image"] * 5 + ["epilogue"] * 2 + ["view", "reduction"]
+    return shape, d.pick(*["f4"] * 8, "f2"), ["image"] * 5 + ["epilogue"] * 2 + ["view", "reduction", "rare"]
 
 
 def large_images(d):

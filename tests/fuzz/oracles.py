@@ -17,6 +17,7 @@ _NOISE_ULPS, _NOISY_RUNS, _SPREAD_FACTOR = 4, 6, 4
 _ORDERING = {"ArgMax", "ArgMin", "GlobalMaxPool", "Hardmax", "MaxPool", "ReduceMax", "ReduceMin", "TopK"}
 _ORDERING |= {"ScatterElements", "Sign"}
 _FINITE_ONLY = {"DynamicQuantizeLinear", "QuantizeLinear", "Resize", "ConvTranspose", "LSTM", "GRU"}
+_FINITE_ONLY |= {"GridSample", "LRN", "LpNormalization"}
 _EXACT = {"abs", "bitcast", "ceil", "copy", "floor", "max", "min", "neg", "round", "trunc", "where"}
 _BOUNDED = {"cos", "erf", "expm1", "log1p", "sigmoid", "sin", "tanh"}  # onnxruntime's errors are absolute
 
