@@ -12,13 +12,14 @@ from aotc.pipeline import backend_for, optimize
 from aotc.targets import catalog
 from tests.fuzz.case import Case
 from tests.fuzz.oracles import mismatch
+from tests.fuzz.running import run_apart
 
 # A target with this after its name compiles nothing: NumPy evaluates the graph that its passes leave.
 PASSES = ":passes"
 
 
 def faults(cases, target, kinds=None):
-    """For each case, what is wrong with it or None. They share one build, unless that raises an error.
+    """For each case, what is wrong with it or None. They share one build, unless that fails as a whole.
 
     `kinds` counts the kernels built.
     """
@@ -27,8 +28,9 @@ def faults(cases, target, kinds=None):
     except Exception as error:  # the graphs are valid, so even an `aotc.Error` is a fault
         if len(cases) == 1:
             return [f"{type(error).__name__}: {error}"]
-        alone = [fault for case in cases for fault in faults([case], target, kinds)]
-        return alone if any(alone) else [f"only beside the others, {error!r}", *alone[1:]]
+        half = len(cases) // 2
+        apart = faults(cases[:half], target) + faults(cases[half:], target)
+        return apart if any(apart) else [f"only beside the next {len(cases) - 1}, {error!r}", *apart[1:]]
 
     def first_fault(case):
         verdicts = (mismatch(case, k, [y[name] for name in case.outputs]) for k, y in enumerate(samples))
@@ -38,21 +40,24 @@ def faults(cases, target, kinds=None):
 
 
 def _run(case, target, kinds):
-    run = _evaluator(case, target.removesuffix(PASSES)) if PASSES in target else _bundle(case, target, kinds)
-    return [dict(zip(case.outputs, run(case.feeds(k)), strict=True)) for k in case.samples]
+    samples = list(map(case.feeds, case.samples))
+    if target.endswith(PASSES):
+        results = _evaluated(case.model(), samples, target.removesuffix(PASSES))
+    else:
+        results = _compiled(case.model(), samples, target, kinds)
+    return [dict(zip(case.outputs, arrays, strict=True)) for arrays in results]
 
 
-def _bundle(case, target, kinds):
+def _compiled(model, samples, target, kinds):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        bundle = aotc.build(case.model(), Path(folder, "fuzz.aotc"), target=target, inputs=case.feeds(0))
+        bundle = aotc.build(model, Path(folder, "fuzz.aotc"), target=target, inputs=samples[0])
         manifest = json.loads((bundle / "manifest.json").read_text())
         kinds.update(kernel["kind"] for kernel in manifest["kernels"][target])
-        model = aotc.load(bundle, threads=2, emulate=target in catalog.GPUS)
-    return lambda feeds: model.run(None, feeds)
+        return run_apart(bundle, samples, emulate=target in catalog.GPUS)
 
 
-def _evaluator(case, target):
-    typical = {name: x.shape for name, x in case.feeds(0).items()}
-    graph, signature = import_model(case.model(), Specialization(typical=typical))
+def _evaluated(model, samples, target):
+    typical = {name: x.shape for name, x in samples[0].items()}
+    graph, signature = import_model(model, Specialization(typical=typical))
     graph, _ = backend_for(catalog.resolve(target)[0]).plan(optimize(graph))
-    return lambda feeds: evaluate.run(graph, [feeds[spec.name] for spec in signature.inputs])
+    return [evaluate.run(graph, [feeds[spec.name] for spec in signature.inputs]) for feeds in samples]

@@ -59,9 +59,6 @@ def first_to_fail(fault, count):
         Path(folder, fault.path).write_text(source.replace(fault.right, fault.wrong, 1))
         done = _fuzz(fault, folder, 0, count)
     seeds = list(map(int, re.findall(r"^seed (\d+) fails", done.stdout, re.MULTILINE)))
-    if done.returncode < 0:  # it crashed, on one of the graphs after those that it has reported
-        first = max(map(int, re.findall(r"^up to seed (\d+)", done.stdout, re.MULTILINE)), default=-1) + 1
-        return first if _fuzz(fault, ROOT, first, 10).returncode == 0 else None
     return next((seed for seed in seeds if _fuzz(fault, ROOT, seed, 1).returncode == 0), None)
 
 

@@ -29,10 +29,9 @@ WEIGHTS = {
     "gain": np.ones(4096, np.float32),
     "identity": np.eye(16, dtype=np.float32)[..., None, None],
 }
-MISSES = {"layer_norm_far_from_zero": [pytest.mark.xfail(reason="its fp32 mean is some ten ulp off")]}
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=MISSES.get(name, [])) for name in CASES])
+@pytest.mark.parametrize("name", CASES)
 def test_against_float64(name):
     shape, text = CASES[name]
     model = parse(f"(float{shape} x) => (float[] y) {{ {text} }}", **WEIGHTS)
