@@ -49,6 +49,11 @@ def size_limit() -> int:
     return int(float(match[1]) * 1000 ** ["", *"KMGT"].index(match[2]))
 
 
+def default_records() -> Path:
+    """Where tuning keeps its results, unless it is given a file."""
+    return cache_dir() / "records.jsonl"
+
+
 def digest(parts: Iterable[str | bytes]) -> str:
     """A hash of the parts in which their boundaries count."""
     total = hashlib.sha256()

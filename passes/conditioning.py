@@ -43,7 +43,9 @@ def _first_products(graph: Graph) -> set[Tensor]:
 
 def find_deciding(graph: Graph) -> set[Tensor]:
     """The tensors whose last bit may show: in an output, or through a rounding or a comparison."""
-    return _from_outputs_back(graph, _deciding_operands, *graph.outputs)
+    return _from_outputs_back(graph, _deciding_operands) | _from_outputs_back(
+        graph, _shown_operands, *graph.outputs
+    )
 
 
 def _from_outputs_back(
@@ -63,9 +65,17 @@ def _deciding_operands(node: Tensor, is_deciding: bool) -> tuple[Tensor, ...]:
             return ()
         case prim.Elementwise(function) if function in _STEPPED or node.dtype != node.inputs[-1].dtype:
             return node.inputs
-        case prim.MatMul() | prim.Conv() | prim.Reduce("add"):
-            return ()
+        case prim.Sort() | prim.Reduce("argmax" | "argmin"):
+            return node.inputs
     return node.inputs if is_deciding else ()
+
+
+def _shown_operands(node: Tensor, is_shown: bool) -> tuple[Tensor, ...]:
+    """The last bit of a sum means nothing to whoever reads it."""
+    is_sum = isinstance(node.op, prim.MatMul | prim.Conv) or (
+        isinstance(node.op, prim.Reduce) and node.op.kind == "add"
+    )
+    return _deciding_operands(node, True) if is_shown and not is_sum else ()
 
 
 def _delicate_operands(node: Tensor, is_delicate: bool) -> tuple[Tensor, ...]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from aotc.bundle.manifest import Manifest
-from aotc.cache import cache_dir, digest, touch, trim
+from aotc.cache import cache_dir, default_records, digest, touch, trim
 from aotc.errors import Error
 from aotc.targets import catalog, toolchain
 
@@ -18,10 +18,11 @@ _SOURCE_SUFFIXES = (".py", ".c", ".h", ".j2", ".jinja")
 def cached_bundle(
     section: str, key: Iterable[str | bytes], target: str, build: Callable[[Path], object]
 ) -> Path:
-    """The folder that `build(folder)` writes, made once for each key, target and compiler."""
+    """The folder that `build(folder)` writes, made once for each key, target, compiler and tuning."""
     [resolved] = catalog.resolve(target)
     machine = resolved.flags if isinstance(resolved, catalog.Cpu) else ()
-    folder = cache_dir() / section / digest([_compiler(), resolved.name, *machine, *key])[:32]
+    records = default_records().read_bytes() if default_records().exists() else b""
+    folder = cache_dir() / section / digest([_compiler(), records, resolved.name, *machine, *key])[:32]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         touch(folder)

@@ -13,7 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from aotc.cache import cache_dir
+from aotc.cache import default_records
 from aotc.errors import Error
 
 FORMAT = 1
@@ -53,7 +53,7 @@ class Record:
 
 class Records:
     def __init__(self, path: str | PathLike[str] | None, must_exist: bool = False) -> None:
-        self.path = cache_dir() / "records.jsonl" if path is None else Path(path)
+        self.path = default_records() if path is None else Path(path)
         self._by_key: dict[Key, list[Record]] = {}
         try:
             self._remember(self._parse(self.path.read_bytes()))

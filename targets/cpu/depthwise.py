@@ -30,7 +30,7 @@ class DepthwiseSchedule:
 
 def applies(conv: Tensor) -> bool:
     is_float = dtypes.arithmetic(conv.dtype) == dtypes.FLOAT32
-    fits = is_float and is_depthwise(conv) and ImageConv.fits(conv)
+    fits = is_float and is_depthwise(conv) and not conv.inputs[0].is_constant and ImageConv.fits(conv)
     return fits and math.prod(ImageConv(conv).window) <= _LARGEST_WINDOW
 
 

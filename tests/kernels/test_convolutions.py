@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from aotc.ir import evaluate, ops
+from aotc.ir import primitives as prim
 from tests.graphs import Compiled, assert_close, conv, noise, trace
 
 CONVS = {
@@ -69,3 +70,11 @@ def test_zeros_padded_by_an_operator_of_their_own(compiled):
 def test_few_outputs(compiled, outputs):
     model = compiled(lambda x: conv(x, outputs, (3, 3), stride=2, pad=1), [1, 48, "h", "w"], h=40, w=40)
     model.check(h=9, w=13)
+
+
+def test_a_constant_image_with_filters_that_are_an_input(compiled):
+    def function(w):
+        image = ops.full(w.builder, (1, 200, 200, 16), 2, w.dtype)
+        return ops.conv(image, w, prim.Conv((9, 9), (1, 1), (0, 0), 16), (0, 0))
+
+    compiled(function, [3, 3, 1, 16]).check()

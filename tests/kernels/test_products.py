@@ -108,3 +108,9 @@ def test_paired_products_take_rows_of_every_kind(tmp_path, monkeypatch):
     for rows in (1, 4, 150):
         [result], [expected] = model.run(x[:rows]), evaluate.run(model.graph, [x[:rows]])
         graphs.assert_close(result, expected, 3e-6)  # row by row
+
+
+def test_attention_mixes_values_near_overflow(tmp_path):
+    graph = graphs.trace(lambda q, k, v: softmax(q @ k) @ v, [3, 8], [8, 100], [100, 8])
+    ones = np.ones((100, 8), np.float32)
+    graphs.Compiled(graph, "cpu", tmp_path).check(ones[:3], ones.T.copy(), ones * np.float32(3e38))

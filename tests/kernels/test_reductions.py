@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from aotc.ir import ops
-from tests.graphs import layer_norm, noise, softmax
+from tests.graphs import layer_norm, noise, softmax, weights
 
 
 @pytest.mark.parametrize("axes", [(2,), (1,), (0, 2), (0, 1, 2)])
@@ -56,3 +56,11 @@ def test_a_long_sum_stays_accurate(compiled, target, axis):
     x = np.full(shape[:: 1 - 2 * axis], 0.1, np.float32)
     [total] = compiled(lambda x: x.sum(axis), list(x.shape)).run(x)
     np.testing.assert_allclose(total, x.sum(axis, dtype=np.float64), rtol=3e-6)
+
+
+def test_a_quotient_that_decides_something_is_exact(compiled):
+    def decisions(x):  # in fp32, 41 * (1 / 41) is less than 1
+        first = ops.reduce("argmax", x / np.float32([41, 1, 1, 1]), -1)
+        return [ops.take(weights(x, 4, 3), first) @ weights(x, 3, 3), ops.floor((x[:, ::2] / 41).sum(-1))]
+
+    compiled(decisions, [2, 4]).check(np.float32([[41, 1, 0, 0]] * 2))
