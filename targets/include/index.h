@@ -23,6 +23,11 @@ SCALAR index_t quotient(index_t a, index_t b) { return (index_t)((unsigned_index
 SCALAR index_t remainder_of(index_t a, index_t b) { return a - quotient(a, b) * b; }
 SCALAR index_t ceil_quotient(index_t a, index_t b) { return quotient(a + b - 1, b); }
 
+/* True of every position, but the compiler cannot know that, and so must work the position out here.
+   Left inside a branch of a vectorized loop, a division by an open size is done only for the lanes that take the
+   branch, and clang 22 then takes the vector's address from the first lane, which may not be among them. */
+SCALAR int is_worked_out(index_t position) { return (int64_t)position != ((int64_t)1 << 61) + 1; }
+
 /* An index from a tensor. It may count from the end; one out of range becomes 0 and sets `*fault` to `code`. */
 SCALAR index_t checked_index(int64_t index, index_t extent, int32_t *fault, int32_t code) {
     uint64_t from_start = (uint64_t)index + (index < 0 ? (uint64_t)extent : 0);
