@@ -31,6 +31,15 @@ def spread_back(d, x):
     return d.op(d.pick("Sub", "Div", "Mul", "Add"), x, total)
 
 
+@move("reduction", 2)
+def across_a_square(d, x):
+    """A square's totals fit along either axis, so only their indices tell a norm from this."""
+    require(x.rank)
+    square = d.op("Mul", d.op("Unsqueeze", x, d.integers(-1)), d.operand(x.shape[-1:] * 2, x.dtype))
+    total = reduced(d, d.pick(*KINDS), square, [-1], keepdims=0)
+    return d.op("Sub", square, d.op("Unsqueeze", total, d.integers(d.pick(-2, -2, -1))))
+
+
 @move("reduction")
 def position_of_extreme(d, x):
     options = {"axis": d.axis(x), "keepdims": d.pick(0, 1), "select_last_index": d.pick(0, 0, 1)}
