@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cache
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
 from onnx import numpy_helper
 
 from aotc.errors import Error
@@ -95,7 +97,30 @@ def _parsed(data: bytes, what: str) -> onnx.ModelProto:
         proto = onnx.ModelProto()
     if not proto.HasField("graph"):
         raise Error(f"{what} is not an ONNX model\n  {_diagnosis(data)}")
+    _escape_stray_bytes(proto)
     return proto
+
+
+def _escape_stray_bytes(model: onnx.ModelProto) -> None:
+    """Protobuf gives a string that is not UTF-8 as bytes. Escaped, it is text and stays distinct."""
+    pending: list[Any] = [model]
+    while pending:
+        message = pending.pop()
+        for field in _fields_with_text(message.DESCRIPTOR):
+            value = getattr(message, field.name)
+            if isinstance(value, bytes):
+                setattr(message, field.name, value.decode(errors="backslashreplace"))
+            elif isinstance(value, Message):
+                pending += [value] if message.HasField(field.name) else []
+            elif field.message_type:
+                pending += value
+            elif not isinstance(value, str) and any(isinstance(item, bytes) for item in value):
+                value[:] = [x.decode(errors="backslashreplace") if isinstance(x, bytes) else x for x in value]
+
+
+@cache
+def _fields_with_text(descriptor: Any) -> list[Any]:
+    return [field for field in descriptor.fields if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE)]
 
 
 def _diagnosis(data: bytes) -> str:

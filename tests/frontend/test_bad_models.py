@@ -150,3 +150,10 @@ def test_random_damage_never_gives_a_traceback(seed):
             import_model(files.read(damage.damaged(case.model, case.data[0][0], choices)).model)
             imported += 1
     assert 100 < imported < 400
+
+
+def test_names_that_are_not_utf_8_stay_apart():
+    model = parse("(float[2] AAAA, float[2] BBBB) => (float[2] y) { y = Sub(AAAA, BBBB) }")
+    data = model.SerializeToString().replace(b"AAAA", b"caf\xe9").replace(b"BBBB", b"caf\xe8")
+    _, signature = import_model(files.read(data).model)
+    assert [spec.name for spec in signature.inputs] == ["caf\\xe9", "caf\\xe8"]
