@@ -34,9 +34,10 @@ def compile_ptx(source: str, processor: str, headers: Files, flags: Sequence[str
     ]
     files = {"kernel.c": source, **headers}
     ptx = run_cached("kernel.ptx", ["clang", *machine, *flags, "-S", "kernel.c"], files).read_text()
-    # Without the bound, the driver may give a kernel more registers than its workgroup can have.
+    # Without the first bound, the driver may give a kernel more registers than its workgroup can have.
+    # Without the second, it spills some to fit more workgroups.
     [threads], [symbol] = re.findall(r"enum { THREADS = (\d+) }", source), re.findall(r"\.entry (\w+)", ptx)
-    ptx = re.sub(r"\.entry \w+\([^)]*\)", rf"\g<0>\n.maxntid {threads}, 1, 1", ptx)
+    ptx = re.sub(r"\.entry \w+\([^)]*\)", rf"\g<0>\n.maxntid {threads}, 1, 1\n.minnctapersm 1", ptx)
     # Kernels are joined in one module, where what was static in each must still have a name of its own.
     for name in set(_DATA_OR_FUNCTION.findall(ptx)):
         ptx = re.sub(rf"(?<![\w$.%]){re.escape(name)}(?![\w$])", f"{symbol}_{name}", ptx)

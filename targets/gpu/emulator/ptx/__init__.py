@@ -14,7 +14,7 @@ from aotc.targets.gpu import amd
 from aotc.targets.gpu.emulator.ptx.instructions import name_in_c, translate_instruction
 
 _FLAGS = ("-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-math-errno", "-fwrapv", "-w")
-_ENTRY = re.compile(r"\.visible \.entry (\w+)\(([^)]*)\)\s*\.maxntid (\d+), 1, 1\s*{(.*?)^}", re.S | re.M)
+_ENTRY = re.compile(r"\.visible \.entry (\w+)\(([^)]*)\)\s*\.maxntid (\d+)[^{]*{(.*?)^}", re.S | re.M)
 _STATEMENT = re.compile(r"\s*([{}]|[\w$]+:|[^;]+;)")
 _VARIABLE = re.compile(r"\.(global|shared|local) \.align (\d+) \.[bu](\d+)\s+([\w$]+)(\[\d+\])?( = .*)?;")
 _REGISTERS = re.compile(r"\.reg \.(\w+)\s+([%\w]+)(?:<(\d+)>)?;")
