@@ -93,15 +93,16 @@ def measure(eager: Run, backends: Mapping[str, tuple[Run, float]], seconds: floa
 
 
 def table(results: Mapping[str, Record]) -> str:
+    """The speedup is over the faster of the other two, so that a fault in Inductor flatters nothing."""
     lines = [
-        "| Model | Eager ms | Inductor ms | aotc ms | Over Inductor "
+        "| Model | Eager ms | Inductor ms | aotc ms | Speedup "
         "| Inductor compiles, s | aotc compiles, s | Error |",
         "|---" * 8 + "|",
     ]
     ratios = []
     for name, result in results.items():
         seconds = result["seconds"]
-        ratios.append(seconds["inductor"] / seconds["aotc"])
+        ratios.append(min(seconds["inductor"], seconds["eager"]) / seconds["aotc"])
         cells = [
             name,
             *(f"{seconds[backend] * 1e3:.1f}" for backend in ("eager", *BACKENDS)),

@@ -48,6 +48,13 @@ def print_culprit(culprit: Culprit, measure: str) -> None:
         inputs = [("  its input", *_cells(verdict)) for verdict in culprit.inputs]
         heading = ("", "value", "shape", measure, "tolerance", "")
         print_table([heading, *inputs, ("  its output", *_cells(culprit.output))])
+    if errors := culprit.from_float64:
+        print(
+            f"Against that value in float64, aotc errs by {errors['aotc']:.1e} and onnxruntime by "
+            f"{errors['onnxruntime']:.1e}."
+        )
+        if errors["aotc"] < errors["onnxruntime"]:
+            print("So either onnxruntime rounds more here, or the two define an operator differently.")
 
 
 def comparison_record(

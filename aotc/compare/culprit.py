@@ -16,13 +16,15 @@ import numpy as np
 import onnx
 
 import aotc
+from aotc.bundle.distance import relative_error
 from aotc.bundle.dtypes import TYPES
 from aotc.bundle.loader import Model
 from aotc.compare import reference
 from aotc.compare.comparison import Comparer
 from aotc.compare.matching import Arrays, Judge, Verdict
 from aotc.compare.random_numbers import with_same_random_numbers
-from aotc.frontend import inputs, protos
+from aotc.compare.wide import in_float64
+from aotc.frontend import Specialization, inputs, protos
 from aotc.progress import Progress
 
 # What onnxruntime can hand to NumPy.
@@ -35,6 +37,7 @@ class Culprit:
     nodes: Sequence[str] = ()
     output: Verdict | None = None  # the value that departs
     inputs: Sequence[Verdict] = ()  # those of the node's inputs that other nodes compute
+    from_float64: Mapping[str, float] | None = None  # the errors in that value of aotc and of onnxruntime
 
 
 def find_culprit(comparer: Comparer, feeds: Arrays, emulate: bool, progress: Progress) -> Culprit:
@@ -82,7 +85,19 @@ def find_culprit(comparer: Comparer, feeds: Arrays, emulate: bool, progress: Pro
         before = verdicts_before(cut - 1)
         operands = [before[name] for name in dict.fromkeys(protos.uses(node)) if name in before]
         label = protos.label(node)
-        return Culprit(f"The first node to depart is {label}.", [label], departed, operands)
+        errors = None
+        if not departed.problem:
+            progress("Computing it in float64", 0, 1)
+            _set_graph(model.graph, nodes[:cut], [departed.name])
+            fixed = Specialization(shapes={name: x.shape for name, x in own.items()}, constants=constants)
+            [exact] = in_float64(model, own, fixed)
+            sides = {
+                "aotc": rebuild(model).run(None, own)[0],
+                "onnxruntime": reference.run(session, feeds, [departed.name])[departed.name],
+            }
+            if exact.shape == departed.shape:
+                errors = {side: relative_error(x, exact, comparer.rule.norm) for side, x in sides.items()}
+        return Culprit(f"The first node to depart is {label}.", [label], departed, operands, errors)
 
 
 def _cuts(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[list[str]]:

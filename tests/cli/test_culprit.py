@@ -33,7 +33,7 @@ def test_a_wrong_operator_is_named_with_both_errors(command, monkeypatch):
     )
     out = command("compare net.onnx --seconds 0", status=1).out
     assert 'The first node to depart is Tanh "curved".' in out
-    before, after = (line.split() for line in out.splitlines()[-2:])
+    before, after = (line.split() for line in out.splitlines()[-4:-2])
     assert before[:3] == ["its", "input", "first"] and float(before[4]) < 1e-6
     assert after[:3] == ["its", "output", "curved"] and float(after[4]) > 1e-2
 
@@ -55,6 +55,7 @@ def test_a_fault_that_needs_fusion_is_found(command, monkeypatch):
     monkeypatch.setattr(CpuBackend, "lower", marking)
     monkeypatch.setattr(CpuBackend, "compile", spoiling)
     culprit = json.loads(command("compare net.onnx --seconds 0 --json", status=1).out)["culprit"]
+    assert culprit["from_float64"]["onnxruntime"] < 1e-5 < 1e-2 < culprit["from_float64"]["aotc"]
     assert culprit["nodes"] == ['Mul "mixed"'] and not culprit["output"]["match"]
     assert [(value["name"], value["match"]) for value in culprit["inputs"]] == [
         ("gate", True),
