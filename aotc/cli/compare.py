@@ -34,6 +34,9 @@ def compare(
         float, Option(metavar="S", min=0, help="How long to time for; 0 for not at all.")
     ] = 2.0,
     culprit: Annotated[bool, Option(help="On a mismatch, finds the first node that departs.")] = True,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="Keeps the bundle that it builds.")
+    ] = None,
     name: options.Name = None,
     targets: options.Targets = None,
     dims: options.Dims = None,
@@ -42,6 +45,7 @@ def compare(
     precision: options.Precision = None,
     max_error: Annotated[float | None, Option(metavar="E", help="The accuracy budget of the build.")] = None,
     tune: Annotated[float | None, Option(metavar="SECONDS", help="Tunes the build first.")] = None,
+    records: Annotated[Path | None, Option(metavar="FILE", help="Tuning records for the build.")] = None,
     external_weights: options.ExternalWeights = False,
 ) -> None:
     """Checks a bundle's results and speed against onnxruntime's.
@@ -61,10 +65,12 @@ def compare(
     sizes, fixed_shapes = options.parse_dims(dims), options.parse_shapes(shapes)
     values = parse_constants(constants)
     building = {
+        "-o": output,
         "--name": name,
         "--precision": precision,
         "--max-error": max_error,
         "--tune": tune,
+        "--records": records,
         "--external-weights": external_weights,
         "a second --target": len(targets or ()) > 1,
     }
@@ -77,7 +83,7 @@ def compare(
             with progress_bar() as progress:
                 bundle = aotc.build(
                     model_file,
-                    Path(folder, "bundle"),
+                    output or Path(folder, "bundle"),
                     name=name,
                     target=targets or "cpu",
                     dims=sizes,
@@ -88,6 +94,7 @@ def compare(
                     max_error=max_error,
                     external_weights=external_weights,
                     tune=tune,
+                    records=records,
                     threads=threads if tune else None,
                     device=device if tune else None,
                     emulate=emulate and bool(tune),

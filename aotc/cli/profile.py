@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -19,6 +20,9 @@ def profile(
     as_json: options.Json = False,
     top: Annotated[int | None, Option(metavar="N", min=0, help="Lists only the N slowest kernels.")] = None,
     inputs: options.Inputs = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="OUT.npz", help="Saves the outputs.")
+    ] = None,
     threads: options.Threads = None,
     device: options.Device = None,
     emulate: options.Emulate = False,
@@ -36,12 +40,16 @@ def profile(
     aotc profile model.aotc --threads 1 --top 10
     aotc profile gpu.aotc --emulate --json
     """
+    from aotc.cli.arrays import write_arrays
     from aotc.profile import reports
 
     model, samples = open_with_inputs(bundle, inputs, dims, shapes, threads, device, target, emulate)
     if len(samples) > 1:
         note(f"Profiling the first of the {len(samples)} samples, {samples.labels[0]}.")
     feeds = samples[0]
+    if output:
+        names = [entry.name for entry in model.get_outputs()]
+        write_arrays(output, dict(zip(names, model.run(None, feeds), strict=True)))
     with progress_bar() as progress:
         if emulate:
             report = reports.emulated_report(model, feeds, progress)

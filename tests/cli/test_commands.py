@@ -58,6 +58,12 @@ def test_compare_builds_for_itself_and_times_both_sides(command):
     assert os.listdir() == ["layer.onnx"]
 
 
+def test_compare_keeps_its_bundle_and_profile_its_outputs_if_asked(command):
+    command("compare layer.onnx -o kept.aotc --seconds 0")
+    command("profile kept.aotc --dim batch=3 -o out.npz --seconds 0 --threads 1")
+    assert np.load("out.npz")["y"].shape == (3, 4)
+
+
 def test_compare_as_json(command):
     report = json.loads(command("compare layer.onnx --json --seconds 0.01 --threads 2").out)
     assert report["match"] and report["threads"] == 2 and report["outputs"][0]["error"] < 1e-5
