@@ -33,8 +33,8 @@ FAULTS = {
     "slot_is_reused_a_step_early": Fault("passes/memory.py", "[1] < span[0]", "[1] <= span[0]", "anything"),
     "total_goes_along_any_row": Fault("passes/fusion.py", " and own_row", "", "anything"),
     "band_ignores_dilation": Fault("passes/bands.py", " - 1) * dilations[0]", " - 1)", "large_images"),
-    "depthwise_reads_past_a_line": Fault(
-        "targets/cpu/templates/depthwise.c.j2", "untested[-1] }} <", "untested[-1] }} <=", "small_images"
+    "depthwise_reads_past_the_last_line": Fault(
+        "targets/cpu/templates/depthwise.c.j2", "+ {{ i }}) <", "+ {{ i }}) <=", "small_images"
     ),
     "attention_keeps_the_first_keys": Fault(
         "targets/cpu/templates/attention.c.j2", "*prepared != batch + 1", "!*prepared", "tokens"
@@ -58,6 +58,8 @@ def first_to_fail(fault, count):
             sys.exit(f"error: {fault.path} no longer has `{fault.right}`; plant the fault anew")
         Path(folder, fault.path).write_text(source.replace(fault.right, fault.wrong, 1))
         done = _fuzz(fault, folder, 0, count)
+    if done.returncode < 0 or "Traceback" in done.stderr:
+        sys.exit(f"error: the run itself failed\n{done.stderr}")
     seeds = list(map(int, re.findall(r"^seed (\d+) fails", done.stdout, re.MULTILINE)))
     return next((seed for seed in seeds if _fuzz(fault, ROOT, seed, 1).returncode == 0), None)
 

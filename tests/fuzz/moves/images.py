@@ -61,11 +61,17 @@ def conv(d, x, how=None):
     return y
 
 
-@move("image", 2)
+@move("image", 3)
 def padded_first(d, x):
     """Zeros join the convolution's own padding. Other fills do not, nor zeros before a maximum."""
     channels_of(x)
-    return d.pick(conv, conv, pool)(d, pad(d, x, list(range(d.pick(2, 2, 2, 1), x.rank))))
+    axes = list(range(d.pick(2, 2, 2, 1), x.rank))
+    if d.chance(0.6):
+        margins = d.integers(*(d.between(0, 2) for _ in axes * 2))
+        y = d.op("Pad", x, margins, d.constant(d.pick(0, 1, -2), x.dtype), d.integers(*axes))
+    else:
+        y = pad(d, x, axes)
+    return d.pick(conv, conv, pool)(d, y)
 
 
 @move("image")
