@@ -106,13 +106,13 @@ def _escape_stray_bytes(model: onnx.ModelProto) -> None:
     pending: list[Any] = [model]
     while pending:
         message = pending.pop()
-        for field in _fields_with_text(message.DESCRIPTOR):
-            value = getattr(message, field.name)
+        for entry in _fields_with_text(message.DESCRIPTOR):
+            value = getattr(message, entry.name)
             if isinstance(value, bytes):
-                setattr(message, field.name, value.decode(errors="backslashreplace"))
+                setattr(message, entry.name, value.decode(errors="backslashreplace"))
             elif isinstance(value, Message):
-                pending += [value] if message.HasField(field.name) else []
-            elif field.message_type:
+                pending += [value] if message.HasField(entry.name) else []
+            elif entry.message_type:
                 pending += value
             elif not isinstance(value, str) and any(isinstance(item, bytes) for item in value):
                 value[:] = [x.decode(errors="backslashreplace") if isinstance(x, bytes) else x for x in value]
@@ -120,7 +120,7 @@ def _escape_stray_bytes(model: onnx.ModelProto) -> None:
 
 @cache
 def _fields_with_text(descriptor: Any) -> list[Any]:
-    return [field for field in descriptor.fields if field.type in (field.TYPE_STRING, field.TYPE_MESSAGE)]
+    return [entry for entry in descriptor.fields if entry.type in (entry.TYPE_STRING, entry.TYPE_MESSAGE)]
 
 
 def _diagnosis(data: bytes) -> str:
