@@ -52,6 +52,7 @@ def _merge(left: Tensor, family: list[_Projection]) -> Tensor:
     scale = np.concatenate([each.scale for each in family])
     first = family[0].product
     shape = (*first.shape[:-1], weights.shape[-1])
+    left.builder.origin = first.origin
     y = ops.emit(first.op, [left, ops.constant(left.builder, weights)], first.dtype, shape)
     y = y + ops.constant(left.builder, bias) if bias.any() else y
     return y * ops.constant(left.builder, scale) if (scale != 1).any() else y

@@ -29,7 +29,9 @@ def _rule(graph: Graph, old: Tensor, y: Tensor) -> Tensor | None:
     shared = bias is not None and not _only_use(graph, old)
     if shared or not isinstance(weights.op, prim.Constant) or not _is_moderate(amount):
         return None
+    y.builder.origin = product.origin
     scaled = ops.emit(product.op, [data, weights * amount], y.dtype, y.shape)
+    y.builder.origin = old.origin
     return scaled if bias is None else scaled + bias * amount
 
 
