@@ -7,22 +7,17 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import onnx
 from rich.console import Console
 from rich.table import Table
 
 import aotc
 from aotc.bundle.distance import l2_norm, relative_error, same_special_values
 from aotc.compare import reference
+from aotc.compare.wide import in_float64
 from aotc.errors import Error
-from aotc.frontend import import_model
-from aotc.ir import Tensor, dtypes, evaluate
-from aotc.ir import primitives as prim
-from aotc.ir.dtypes import FLOAT64, Array
+from aotc.ir.dtypes import Array
 from models import zoo
-from models.inputs import Feeds
 from models.table import MODELS
 
 FULL_FLOOR, PEER_FACTOR, HALF_BOUND = 1e-5, 4, 1e-2
@@ -30,36 +25,10 @@ FULL_FLOOR, PEER_FACTOR, HALF_BOUND = 1e-5, 4, 1e-2
 EXEMPT_AT_HALF = ("piper_ljspeech_medium",)
 
 
-class WideInterpreter(evaluate._Interpreter):
-    """Computes in float64 whatever follows from float inputs or from weights. Floats that follow from shapes
-    and positions keep their type, since the model's meaning depends on how Resize's coordinates round."""
-
-    def _step(self, node: Tensor, inputs: list[Any]) -> Any:
-        if isinstance(node.op, prim.Result | prim.Control | prim.Guard | prim.Read) or not inputs:
-            return super()._step(node, inputs)
-        if node.op == prim.Elementwise("bitcast"):
-            return super()._step(node, [inputs[0].astype(node.inputs[0].dtype)])
-        starts = isinstance(node.op, prim.MatMul | prim.Conv | prim.Gather)
-        if not (starts or any(x.dtype == FLOAT64 for x in inputs)):
-            return super()._step(node, inputs)
-        is_wide = dtypes.is_float(node.dtype) and node.dtype.itemsize > 1
-        dtype = FLOAT64 if is_wide else node.dtype
-        return evaluate.primitive(node.op, [_widened(x) for x in inputs], dtype, node.shape, self.symbols)
-
-
-def in_float64(model: Path | onnx.ModelProto, feeds: Feeds) -> list[Array]:
-    graph, signature = import_model(model)
-    return WideInterpreter().run(graph, [_widened(feeds[spec.name]) for spec in signature.inputs])
-
-
 def distance(actual: Array, expected: Array) -> float:
     """The relative L2 error, or infinity if the shapes, NaNs or infinities differ."""
     is_alike = actual.shape == expected.shape and same_special_values(actual, expected)
     return relative_error(actual, expected, l2_norm) if is_alike else math.inf
-
-
-def _widened(x: Array) -> Array:
-    return x.astype(FLOAT64, copy=False) if dtypes.is_float(x.dtype) else x
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import numpy as np
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
+from aotc.compare.wide import WideInterpreter
 from aotc.frontend import import_model
 from aotc.ir import evaluate
 from aotc.ir import primitives as prim
-from models.exact import WideInterpreter
 
 _TOLERANCES = {2: 4e-3, 4: 1e-4, 8: 1e-9}  # by a float's bytes
 _NOISE_ULPS, _NOISY_RUNS, _SPREAD_FACTOR = 4, 6, 4
@@ -18,6 +18,7 @@ _ORDERING = {"ArgMax", "ArgMin", "GlobalMaxPool", "Hardmax", "MaxPool", "ReduceM
 _ORDERING |= {"ScatterElements", "Sign"}
 _FINITE_ONLY = {"DynamicQuantizeLinear", "QuantizeLinear", "Resize", "ConvTranspose", "LSTM", "GRU"}
 _FINITE_ONLY |= {"GridSample", "LRN", "LpNormalization"}
+_NEVER_EMPTY = {"Einsum", "InstanceNormalization"}  # onnxruntime crashes
 _EXACT = {"abs", "bitcast", "ceil", "copy", "floor", "max", "min", "neg", "round", "trunc", "where"}
 _BOUNDED = {"cos", "erf", "expm1", "log1p", "sigmoid", "sin", "tanh"}  # onnxruntime's errors are absolute
 
@@ -25,6 +26,8 @@ _BOUNDED = {"cos", "erf", "expm1", "log1p", "sigmoid", "sin", "tanh"}  # onnxrun
 def is_defined(node, feeds):
     inputs = [feeds[name] for name in node.input if name]
     floats = [x for x in inputs if x.dtype.kind == "f"]
+    if node.op_type in _NEVER_EMPTY and not all(x.size for x in inputs):
+        return False
     if node.op_type in _ORDERING and any(np.isnan(x).any() for x in floats):
         return False
     if node.op_type in _FINITE_ONLY and not all((abs(x) < 1e4).all() for x in floats):

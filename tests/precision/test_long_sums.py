@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from models.exact import FULL_FLOOR, PEER_FACTOR, distance, in_float64
+from aotc.compare.wide import in_float64
+from models.exact import FULL_FLOOR, PEER_FACTOR, distance
 from tests.onnx_text import by_onnxruntime, parse, prepared
 
 # A convolution comes first where it matters that the channels are then stored last.

@@ -9,8 +9,9 @@ import onnx
 import pytest
 
 import aotc
+from aotc.compare.wide import in_float64
 from aotc.targets import catalog
-from models.exact import FULL_FLOOR, HALF_BOUND, PEER_FACTOR, distance, in_float64
+from models.exact import FULL_FLOOR, HALF_BOUND, PEER_FACTOR, distance
 from tests.onnx_text import by_onnxruntime, parse
 from tests.precision.unusual import CONVOLUTIONS, PRODUCTS
 

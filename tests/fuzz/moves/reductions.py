@@ -101,7 +101,7 @@ def layer_norm(d, x):
 @move("reduction")
 @move("norm")
 def group_norm(d, x):
-    require(x.rank > 2 and all(array.size for array in x.arrays))  # onnxruntime crashes on an empty one
+    require(x.rank > 2)
     groups = d.pick(*(n for n in (1, 2, 3, 4, 8) if not (each(x.shape[1]) % n).any()))
     grouped = reshape(d, x, x.shape[0], groups, -1)
     y = d.op("InstanceNormalization", grouped, *(d.weights([groups], x.dtype) for _ in range(2)))
