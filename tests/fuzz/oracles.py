@@ -144,7 +144,9 @@ class _Noisy(evaluate._Interpreter):
         info = np.finfo(node.dtype)
         ulp = info.eps * size + info.smallest_subnormal * (y != 0)
         noise = np.nan_to_num(ulp, posinf=0) * self._signs(y) * self._rng.uniform(0.5, 1, y.shape)
-        return np.asarray(y + noise * (1 if info.bits == 16 else _NOISE_ULPS), y.dtype)
+        noise = noise * (1 if info.bits == 16 else _NOISE_ULPS)
+        # A sum that cancels to within its rounding may also be exactly 0, which a division turns infinite.
+        return np.asarray(np.where(is_sum & (abs(y) < noise), 0, y + noise), y.dtype)
 
     def _signs(self, x):
         return (self._rng.integers(2, size=x.shape) * 2 - 1).astype(x.dtype)

@@ -94,8 +94,8 @@ def layer_norm(d, x):
     require(all(min(each(n)) for n in x.shape[axis:]))
     gain = d.operand(x.shape[axis:], x.dtype)
     if d.chance(0.3):
-        return d.op("RMSNormalization", x, gain, axis=axis)
-    return d.op("LayerNormalization", x, gain, d.operand(x.shape[axis:], x.dtype), axis=axis)
+        return d.op("RMSNormalization", x, gain, axis=axis, epsilon=1e-5)
+    return d.op("LayerNormalization", x, gain, d.operand(x.shape[axis:], x.dtype), axis=axis, epsilon=1e-5)
 
 
 @move("reduction")
