@@ -32,12 +32,20 @@
 #define VECTOR_AT(base, offset, width) \
     SPAN_AT(base, offset, width, (width) * sizeof *(base) < 16 ? (width) * sizeof *(base) : 16)
 
+#ifdef __AMDGCN__
+/* Left free to reorder integer sums, the compiler does so until they no longer fit in registers. */
+#define KEEP_IN_ORDER(sum) __asm__("" : "+v"(sum))
+#else
+#define KEEP_IN_ORDER(sum)
+#endif
+
 /* Where a card has no dot instruction. A tile unpacks each word once, however many products it is in. */
 #define DOT_IN_STEPS(name, element, count, type)                                      \
     SCALAR type name(uint32_t a, uint32_t b, type sum) {                              \
         typedef VECTOR(element, count) elements;                                      \
         const elements x = __builtin_bit_cast(elements, a), y = __builtin_bit_cast(elements, b); \
         EACH(count) sum = (type)x[e] * (type)y[e] + sum;                              \
+        if (count == 4) KEEP_IN_ORDER(sum);                                           \
         return sum;                                                                   \
     }
 #ifndef HAS_FLOAT_DOT
