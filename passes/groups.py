@@ -40,20 +40,6 @@ class Group:
         return tuple(dict.fromkeys(node.origin for node in (*own, self.output) if node.origin))
 
     @property
-    def flops(self) -> int:
-        """Of its products, at typical sizes."""
-        products = [node for node in self.nodes if isinstance(node.op, prim.MatMul | prim.Conv)]
-        return sum(2 * sym.estimate(node.size * depth_of(node)) for node in products)
-
-    @property
-    def bytes_moved(self) -> int:
-        """At typical sizes, if each operand is read once. A table counts for what is gathered from it."""
-        gathered = {node.inputs[0]: node for node in self.nodes if isinstance(node.op, prim.Gather)}
-        constants = [node for node in self.nodes if isinstance(node.op, prim.Constant)]
-        operands = (*self.inputs, *constants, self.output)
-        return sum(min(sym.estimate(x.nbytes), sym.estimate(gathered.get(x, x).nbytes)) for x in operands)
-
-    @property
     def element_cost(self) -> int:
         """About how many instructions its expressions take for one element."""
         functions = [node.op.function for node in self.nodes if isinstance(node.op, prim.Elementwise)]
