@@ -8,10 +8,10 @@ import numpy as np
 
 from aotc.ir import Graph, Tensor, dtypes, evaluate, indexing, ops
 from aotc.ir import primitives as prim
-from aotc.ir import symbolic as sym
 from aotc.ir.dtypes import Array
 from aotc.ir.rewrite import rewrite
 from aotc.ir.simplify import is_reshape
+from aotc.passes.scales import channel_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +92,5 @@ def _follow(graph: Graph, product: Tensor) -> _Projection:
 
 
 def _repeated_row(x: Tensor) -> Array | None:
-    """The constant vector that `x` spreads over all its axes but the last."""
-    if not isinstance(x.op, prim.View) or not isinstance(x.inputs[0].op, prim.Constant) or x.rank == 0:
-        return None
-    if any(sym.depends(dim, axis) for dim in x.op.dims() for axis in x.axes[:-1]):
-        return None
-    row = ops.view(x, x.shape[-1:], lambda column: (*[0] * (x.rank - 1), column))
-    return evaluate.constant_value(row) if row.is_constant else None
+    row = channel_vector(x)
+    return evaluate.constant_value(row) if row else None

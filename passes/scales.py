@@ -16,7 +16,7 @@ def _rule(graph: Graph, old: Tensor, y: Tensor) -> Tensor | None:
     if y.dtype not in (dtypes.FLOAT32, dtypes.FLOAT64) or not (step := _per_channel_step(y)):
         return None
     function, x, amount = step
-    if not all(graph.used_once(operand) or _channel_vector(operand) for operand in old.inputs):
+    if not all(graph.used_once(operand) or channel_vector(operand) for operand in old.inputs):
         return None
     product, bias = x, None
     if (inner := _per_channel_step(x)) and inner[0] == "add":
@@ -37,8 +37,8 @@ def _rule(graph: Graph, old: Tensor, y: Tensor) -> Tensor | None:
 
 def _only_use(graph: Graph, node: Tensor) -> bool:
     """Whether the product two steps before `node` has no other user."""
-    sums = [x for x in node.inputs if not _channel_vector(x)]
-    return all(graph.used_once(x) or _channel_vector(x) for total in sums for x in total.inputs)
+    sums = [x for x in node.inputs if not channel_vector(x)]
+    return all(graph.used_once(x) or channel_vector(x) for total in sums for x in total.inputs)
 
 
 def _is_moderate(scale: Tensor) -> bool:
@@ -52,16 +52,17 @@ def _per_channel_step(y: Tensor) -> tuple[str, Tensor, Tensor] | None:
     if not isinstance(y.op, prim.Elementwise) or y.op.function not in ("add", "sub", "mul", "div"):
         return None
     x, other = y.inputs
-    if y.op.function in ("add", "mul") and _channel_vector(x):
+    if y.op.function in ("add", "mul") and channel_vector(x):
         x, other = other, x
-    if not (vector := _channel_vector(other)):
+    if not (vector := channel_vector(other)):
         return None
     if y.op.function in ("add", "sub"):
         return "add", x, vector if y.op.function == "add" else -vector
     return "mul", x, vector if y.op.function == "mul" else 1 / vector
 
 
-def _channel_vector(x: Tensor) -> Tensor | None:
+def channel_vector(x: Tensor) -> Tensor | None:
+    """The constant vector that `x` spreads over all its axes but the last."""
     if not isinstance(x.op, prim.View) or not isinstance(x.inputs[0].op, prim.Constant) or x.rank == 0:
         return None
     if any(sym.depends(dim, axis) for dim in x.op.dims() for axis in x.axes[:-1]):
