@@ -37,9 +37,8 @@ Schedule = MatmulSchedule | DepthwiseSchedule | WinogradSchedule | AttentionSche
 @dataclass(frozen=True)
 class CpuBackend:
     target: Cpu
-    wider: tuple[
-        Cpu, ...
-    ] = ()  # the bundle's targets with longer vectors, the widest first, to share weights with
+    # The bundle's targets with longer vectors, the widest first, to share weights with.
+    wider: tuple[Cpu, ...] = ()
     index_limit = None
 
     @property
