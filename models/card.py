@@ -22,6 +22,11 @@ from models.sources import Export
 from models.table import MODELS
 
 _SIDES = ("aotc", "eager", "compiled")
+_TESTS = (
+    "tests/kernels",
+    *(f"tests/gpu/test_{name}.py" for name in ("attention", "narrow_weights", "products", "reductions")),
+    *(f"tests/frontend/test_{name}.py" for name in ("compiled_cases", "microsoft", "traps")),
+)
 
 
 def main() -> int:
@@ -62,7 +67,8 @@ def main() -> int:
 
 def _operators_pass(target: str, is_emulated: bool) -> bool:
     variables = {"AOTC_CARD": target, "AOTC_CARD_EMULATED": "1" if is_emulated else ""}
-    command = [sys.executable, "-m", "pytest", "-q", "-n", "auto", "-m", "slow", "tests/gpu/test_card.py"]
+    selection = ["-m", "", "-k", f"{target} or gpu", *_TESTS]
+    command = [sys.executable, "-m", "pytest", "-q", "-n", "auto", *selection]
     return not subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | variables).returncode
 
 

@@ -15,8 +15,9 @@ from aotc.progress import silent
 from aotc.signature import Example, Signature, TensorSpec
 from aotc.targets import catalog
 from aotc.targets.backend import build_program, groups_in, write_sources
+from tests.cards import GPU, is_emulated
 
-TARGETS = ["cpu", "baseline", "wide", "gfx1031"]
+TARGETS = ["cpu", "baseline", "wide", GPU]
 
 
 def target_named(name):
@@ -93,7 +94,7 @@ class Compiled:
         self.program = program or build_program(optimize(graph), backend_for(target), silent)
         options = {"os": None, "static": False, "external_weights": False, "progress": silent}
         path = write_bundle(folder / "graph.aotc", "graph", signature, [self.program], **options)
-        self.model = aotc.load(path, threads=2, emulate=isinstance(target, catalog.Gpu))
+        self.model = aotc.load(path, threads=2, emulate=is_emulated(target.name))
 
     @property
     def kinds(self):

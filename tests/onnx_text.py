@@ -5,8 +5,9 @@ import onnx
 import onnxruntime
 
 from aotc import backend
+from tests.cards import GPU, is_emulated
 
-TARGETS = ["cpu", "gfx1031"]
+TARGETS = ["cpu", GPU]
 
 
 def parse(text, opset=18, **weights):
@@ -18,7 +19,7 @@ def parse(text, opset=18, **weights):
 
 
 def prepared(model, target="cpu"):
-    return backend.prepare(model, target=target, emulate=target != "cpu", threads=2)
+    return backend.prepare(model, target=target, emulate=is_emulated(target), threads=2)
 
 
 def by_onnxruntime(model, feeds, optimized=False):

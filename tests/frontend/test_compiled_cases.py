@@ -6,10 +6,11 @@ from functools import partial
 import pytest
 
 from aotc import backend
+from tests.cards import GPU, is_emulated
 from tests.frontend import node_cases
 
 ON_CPU = partial(backend.run_model, threads=2)
-ON_GPU = partial(backend.run_model, target="gfx1031", emulate=True)
+ON_GPU = partial(backend.run_model, target=GPU, emulate=is_emulated(GPU))
 CASES = node_cases.parameters(
     {"test_geglu_tanh_expanded": "1 + tanh cancels, so tanh would have to be right to one ulp, not three"}
 )

@@ -8,6 +8,7 @@ import pytest
 from onnx import helper
 
 from aotc.frontend import registry
+from tests.cards import GPU
 from tests.frontend.node_cases import through_evaluator
 from tests.graphs import assert_close, noise
 from tests.onnx_text import by_onnxruntime, parse, prepared
@@ -179,9 +180,7 @@ def _unary(kind, values):
 RUNNERS = [
     pytest.param(through_evaluator, id="evaluator"),
     pytest.param(lambda model, feeds: prepared(model).run(feeds), id="cpu", marks=pytest.mark.slow),
-    pytest.param(
-        lambda model, feeds: prepared(model, "gfx1031").run(feeds), id="gpu", marks=pytest.mark.slow
-    ),
+    pytest.param(lambda model, feeds: prepared(model, GPU).run(feeds), id="gpu", marks=pytest.mark.slow),
 ]
 
 

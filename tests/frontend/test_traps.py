@@ -10,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import aotc
+from tests.cards import is_emulated
 from tests.graphs import assert_close, noise
 from tests.onnx_text import TARGETS, by_onnxruntime, parse, prepared
 
@@ -22,7 +23,7 @@ def run(target, text, *inputs, opset=18, **weights):
 
 
 def load(target, model, tmp_path):
-    return aotc.load(aotc.build(model, tmp_path / "out.aotc", target=target), emulate=target != "cpu")
+    return aotc.load(aotc.build(model, tmp_path / "out.aotc", target=target), emulate=is_emulated(target))
 
 
 def softmax(x, axis=-1):

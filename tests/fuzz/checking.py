@@ -10,6 +10,7 @@ from aotc.frontend import Specialization, import_model
 from aotc.ir import evaluate
 from aotc.pipeline import backend_for, optimize
 from aotc.targets import catalog
+from tests.cards import is_emulated
 from tests.fuzz.case import Case
 from tests.fuzz.oracles import mismatch
 from tests.fuzz.running import run_apart
@@ -58,7 +59,7 @@ def _compiled(model, samples, target, precision, kinds):
         bundle = aotc.build(model, path, target=target, precision=precision, inputs=samples[0])
         manifest = json.loads((bundle / "manifest.json").read_text())
         kinds.update(kernel["kind"] for kernel in manifest["kernels"][target])
-        return run_apart(bundle, samples, emulate=target in catalog.GPUS)
+        return run_apart(bundle, samples, emulate=is_emulated(target))
 
 
 def _evaluated(model, samples, target):

@@ -1,6 +1,7 @@
 import pytest
 
 from tests import graphs
+from tests.cards import GPU
 from tests.gpu.spills import spilling
 
 
@@ -14,7 +15,7 @@ def shuffled_waves(request, monkeypatch):
 def compiled(tmp_path):
     """Compiles a function of tensors, and holds that no kernel spills its registers."""
 
-    def compile_function(function, *specs, target="gfx1031", **hints):
+    def compile_function(function, *specs, target=GPU, **hints):
         model = graphs.Compiled(graphs.trace(function, *specs, **hints), target, tmp_path)
         assert not spilling(model.program)
         return model

@@ -6,6 +6,7 @@ import pytest
 import aotc
 from aotc.ir import ops
 from aotc.targets.gpu.backend import GpuBackend
+from tests.cards import GPU
 from tests.graphs import conv, inputs_for, noise, weights
 from tests.onnx_text import parse, prepared
 
@@ -58,7 +59,7 @@ def test_a_sum_of_over_two_billion_terms_is_refused(compiled):
 
 
 def test_margins_that_would_wrap_are_refused():
-    model = prepared(parse("(float[n] x, int64[2] p) => (float[m] y) { y = Pad(x, p) }"), "gfx1031")
+    model = prepared(parse("(float[n] x, int64[2] p) => (float[m] y) { y = Pad(x, p) }"), GPU)
     x = np.float32([1, 2, 3])
     with pytest.raises(aotc.Error, match=TOO_GREAT):
         model.run({"x": x, "p": np.int64([2**32, -(2**32)])})

@@ -6,6 +6,7 @@ import pytest
 
 from aotc.ir import evaluate, ops
 from tests import graphs
+from tests.cards import GPU
 from tests.graphs import noise, softmax, weights
 
 
@@ -68,7 +69,7 @@ def test_attention_with_a_mask_and_grouped_heads(compiled, target):
     mask = np.zeros((1, 3, 9), np.float32)
     mask[0, 0], mask[0, 1], mask[0, 2, :5] = -np.inf, np.finfo(np.float32).min, -np.inf
     model.check(noise(1, 3, 40), noise(1, 9, 20), noise(1, 9, 20, seed=1), mask)
-    assert target == "gfx1031" or model.kinds == ["attention"]
+    assert target == GPU or model.kinds == ["attention"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from aotc.ir import ops
+from tests.cards import GPU, is_emulated
 from tests.graphs import layer_norm, noise, softmax, weights
 
 
@@ -27,7 +28,7 @@ def test_norms_are_one_kernel(compiled, target, function, axis):
     model = compiled(lambda x: function(x, axis), ["a", "b", "c"])
     for a, b, c in [(1, 1, 1), (3, 70, 5), (2, 3, 1031)]:
         model.check(a=a, b=b, c=c)
-    assert target == "gfx1031" or len(model.kinds) == 1
+    assert target == GPU or len(model.kinds) == 1
 
 
 def test_a_scaled_maximum_cancels_exactly(compiled):
@@ -50,7 +51,7 @@ def test_other_types(compiled, dtype):
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_long_sum_stays_accurate(compiled, target, axis):
-    if target == "gfx1031":
+    if is_emulated(target):
         pytest.skip("too long to emulate quickly")
     shape = [2**21, 3] if axis else [2**17, 20]
     x = np.full(shape[:: 1 - 2 * axis], 0.1, np.float32)
