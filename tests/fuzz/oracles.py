@@ -47,10 +47,11 @@ def is_disputed(node, feeds, results):
     """Whether this is one of the corners where the two oracles are known to differ at times."""
     arrays = [*feeds.values(), *results]
     is_integer_arithmetic = results[0].dtype.kind in "iu" and node.op_type.startswith(
-        ("Reduce", "Pow", "Mod")
+        ("Reduce", "Pow", "Mod", "Einsum")
     )
     is_special = any(dtypes.is_float(x.dtype) and not (abs(x.astype(float)) < 1e15).all() for x in arrays)
-    return is_integer_arithmetic or is_special or any(x.size == 0 for x in arrays)
+    has_fp32_scale = node.op_type == "Attention" and results[0].dtype == np.float64  # in onnxruntime
+    return is_integer_arithmetic or is_special or has_fp32_scale or any(x.size == 0 for x in arrays)
 
 
 def by_reference(model, feeds):
