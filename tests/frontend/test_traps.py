@@ -241,3 +241,11 @@ def test_empty_and_scalar_tensors(target):
     for x in (noise(0, 4), noise(2, 4), np.zeros((2, 4), F)):
         feeds = {"x": x, "s": np.array(1, F)}
         assert_close(compiled.run(feeds), by_onnxruntime(model, feeds))
+
+
+@pytest.mark.parametrize(
+    ("kind", "x", "y"), [("int32", [-4, -2, -1, 2], [-2, 0, 0, 0]), ("uint8", [0, 1, 2, 4], [0, 0, 0, 2])]
+)
+def test_shrink_keeps_the_fractions_of_its_attributes(target, kind, x, y):
+    text = f"({kind}[4] x) => ({kind}[4] y) {{ y = Shrink <bias = 1.5, lambd = 1.5> (x) }}"
+    assert run(target, text, np.array(x, kind))[0].tolist() == y

@@ -3,11 +3,11 @@
 import math
 
 from aotc.frontend.arguments import one_of
-from aotc.frontend.precision import widened
+from aotc.frontend.precision import real, widened
 from aotc.frontend.registry import inline, operator
 from aotc.ir import Tensor, ops
 
-inline("GeGLU", "Shrink", "SwiGLU")
+inline("GeGLU", "SwiGLU")
 
 
 @operator("Relu")
@@ -30,6 +30,13 @@ def parametric_relu(x: Tensor, slope: Tensor) -> Tensor:
 @widened
 def thresholded_relu(x: Tensor, *, alpha: float = 1) -> Tensor:
     return ops.where(x > alpha, x, 0)
+
+
+@operator("Shrink")
+def shrink(x: Tensor, *, bias: float = 0, lambd: float = 0.5) -> Tensor:
+    """ONNX's own expansion rounds both attributes to the type of `x`, unlike its text and both runtimes."""
+    y = real(x)
+    return ops.where(y < -lambd, y + bias, ops.where(y > lambd, y - bias, 0)).astype(x.dtype)
 
 
 @operator("Elu")
