@@ -128,16 +128,16 @@ class Graph:
         # the nodes is the program's: a guard comes before all that relies on it.
         self.dag: nx.DiGraph[Tensor] = nx.DiGraph()
         self.inputs: list[Tensor] = []
-        self.outputs = []
+        self.outputs = ()
         self.binders: dict[Atom, Tensor] = {}
 
     @property
-    def outputs(self) -> list[Tensor]:
+    def outputs(self) -> Sequence[Tensor]:
         return self._outputs
 
     @outputs.setter
-    def outputs(self, tensors: list[Tensor]) -> None:
-        self._outputs, self._output_set = tensors, frozenset(tensors)
+    def outputs(self, tensors: Sequence[Tensor]) -> None:
+        self._outputs, self._output_set = tuple(tensors), frozenset(tensors)
 
     @property
     def nodes(self) -> list[Tensor]:
@@ -166,7 +166,7 @@ class Graph:
 
     def finish(self, outputs: Sequence[Tensor], needed: Sequence[Dim] = ()) -> Graph:
         """Sets the outputs, and drops what neither they, the guards nor the `needed` values depend on."""
-        self.outputs = list(outputs)
+        self.outputs = outputs
         live = {*outputs, *self.inputs}
         live.update(self.binders[s] for dim in needed for s in sym.symbols(dim) if s in self.binders)
         for node in reversed(self.nodes):
