@@ -147,6 +147,7 @@ class Draft:
         require(all(is_defined(node, feeds) for feeds in samples))
         try:
             if _has_narrow_type(node, operands):
+                require(kind != "Loop")  # it joins the iterations' results where it should stack them
                 session = ReferenceEvaluator(model)
             else:
                 session = onnxruntime.InferenceSession(model.SerializeToString(), _OPTIONS)
