@@ -30,7 +30,7 @@ def is_defined(node, feeds):
         return False
     if node.op_type in _FINITE_ONLY and not all((abs(x) < 1e4).all() for x in floats):
         return False
-    if node.op_type == "LogSoftmax" and (floats[0] == np.inf).any():
+    if node.op_type == "LogSoftmax" and any((x == np.inf).any() for x in floats):
         return floats[0].dtype != np.float64  # where both oracles depart from ONNX's own expansion
     if node.op_type in ("Div", "Mod") and not floats:
         a, b = inputs
