@@ -20,6 +20,7 @@ from aotc.ir.dtypes import Array
 from aotc.passes.layout import choose_layouts
 from aotc.passes.scales import fold_scales
 from aotc.passes.state import keep_state
+from aotc.passes.statistics import widen_statistics
 from aotc.passes.unrolled_slices import open_unrolled_slices
 from aotc.progress import Progress, silent
 from aotc.pytorch import as_onnx
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     import torch
 
 # These suit every target. Each backend's `plan` has the rest.
-PASSES = (choose_layouts, fold_scales, open_unrolled_slices)
+PASSES = (widen_statistics, choose_layouts, fold_scales, open_unrolled_slices)
 
 
 def build(

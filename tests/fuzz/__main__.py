@@ -2,6 +2,7 @@
 
 import argparse
 import faulthandler
+import resource
 import sys
 from collections import Counter
 from pathlib import Path
@@ -41,6 +42,7 @@ def main():
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="for failing models and their inputs")
     options = parser.parse_args()
     faulthandler.enable()
+    resource.setrlimit(resource.RLIMIT_DATA, (8 << 30,) * 2)  # an oracle that asks for more refuses its node
     end, failed, in_a_row, kinds = options.seed + options.count, 0, 0, Counter()
     for first in range(options.seed, end, options.together):
         seeds = range(first, min(first + options.together, end))

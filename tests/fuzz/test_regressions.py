@@ -117,3 +117,21 @@ def test_a_negative_number_made_unsigned_becomes_a_large_float(target):
     feeds = {name: np.array([-1, 0, 127, -128], name) for name in ("i1", "i2", "i4")}
     expected = [feeds[a].astype(b).astype(c) for a, b, c in routes]
     assert_close(prepared(model, target).run(list(feeds.values())), expected, 0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("size", [1e-4, 1e3, 6e4])
+def test_a_spelled_out_norm_of_half_floats_has_the_range_of_onnxruntimes(target, size):
+    text = """(float16[n, 24] x) => (float16[] y, float16[] sums) {
+        mean = ReduceMean(x, last)  centred = Sub(x, mean)  squares = Pow(centred, two)
+        variance = ReduceMean(squares, last)  shifted = Add(variance, zero)  root = Sqrt(shifted)
+        y = Div(centred, root)  sums = ReduceSum(y, first)
+    }"""
+    model = parse(text, two=np.float16(2), zero=np.float16(0), first=[0], last=[1])
+    feeds = {"x": np.float16(np.sin(3 * noise(5, 24)) * size)}
+    assert_close(prepared(model, target).run(feeds), by_onnxruntime(model, feeds), 2e-3)
+
+
+def test_a_cast_of_the_models_still_rounds_a_sum():
+    text = "(float[n] x) => (float16[] y) { s = ReduceSum(x)  h = Cast<to = 10>(s)  y = Sqrt(h) }"
+    assert np.isinf(prepared(parse(text)).run([np.float32([6e4, 6e4])])[0])
