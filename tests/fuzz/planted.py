@@ -50,7 +50,7 @@ FAULTS = {
         f"{_GPU}/reduce.c.j2", "other1 < {{ where }}", "other1 > {{ where }}", "anything", "gfx1031"
     ),
     "attention_total_never_fades": Fault(
-        f"{_GPU}/softmax.c.j2", "total[i] *= fading;", "", "tokens", "gfx1031"
+        f"{_GPU}/attention.c.j2", "total[i] *= fading;", "", "tokens", "gfx1031"
     ),
 }
 

@@ -35,7 +35,9 @@ def test_any_schedule_serves_the_dot_instructions(compiled, forced, left, right,
     def products(a, b):
         return [a @ weights(a, 202, 21, dtype=right), a @ b]
 
-    compiled(products, (left, ["m", 202]), (right, [202, 12])).check(m=45, tolerance=tolerance)
+    compiled(products, (left, ["m", 202]), (right, [202, 12]), target="gfx1031").check(
+        m=45, tolerance=tolerance
+    )
 
 
 def test_the_host_chooses_a_schedule_by_size(compiled):
