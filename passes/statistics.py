@@ -1,62 +1,74 @@
-"""Keeps the sums of an fp16 model in fp32 until they are spread over a tensor again, as onnxruntime does.
+"""Keeps a sum of squares in fp32 until it scales a tensor, as onnxruntime does in an fp16 model.
 
-A norm that is spelled out takes the mean of squares, which leaves fp16's range long before the values do.
+Where a norm is spelled out, that sum leaves fp16's range long before the values do.
 """
+
+from collections import defaultdict
+from collections.abc import Mapping
 
 from aotc.ir import Graph, Tensor, ops
 from aotc.ir import primitives as prim
 from aotc.ir.dtypes import FLOAT16, FLOAT32
 from aotc.ir.rewrite import rewrite
 
-_CAST, _SUB, _MUL = map(prim.Elementwise, ("cast", "sub", "mul"))
-_ARITHMETIC = tuple(map(prim.Elementwise, ("add", "sub", "mul", "div", "sqrt", "pow", "log", "max", "min")))
+_CAST, _MUL, _MAX = map(prim.Elementwise, ("cast", "mul", "max"))
+_ARITHMETIC = tuple(map(prim.Elementwise, ("add", "sub", "mul", "div", "sqrt", "pow")))
 
 
 def widen_statistics(graph: Graph) -> Graph:
     if all(node.dtype != FLOAT16 for node in graph.walk()):
         return graph
-    statistics = _statistics(graph)
+    squared = {node: x for node in graph.walk() if (x := _squared_and_summed(node))}
+    readers = _readers(graph)
+    kept = {x for total in squared for x in _statistics(total, readers)}
     copies: dict[Tensor, Tensor] = {}
-    unrounded: dict[Tensor, Tensor] = {}  # for an fp16 node of the old graph, its fp32 value in the new
+    unrounded: dict[Tensor, Tensor] = {}
 
-    def widened(old: Tensor) -> Tensor | None:
-        if old in statistics and _narrows_own_result(old):
-            unrounded[old] = copies[old.inputs[0]]
-        if unrounded.keys().isdisjoint(old.inputs):
-            return None
-        if isinstance(old.op, prim.View):
-            unrounded[old] = ops.emit(old.op, [unrounded[old.inputs[0]]], FLOAT32, old.shape)
-        elif old.op == _CAST and old.dtype == FLOAT32:
-            return unrounded[old.inputs[0]]
-        elif old.op in _ARITHMETIC:
-            operands = [unrounded.get(x) or copies[x].astype(FLOAT32) for x in old.inputs]
-            result = ops.emit(old.op, operands, FLOAT32, old.shape)
-            # A deviation from the mean and its square may overflow too. Other whole tensors are rounded.
-            is_square = old.op == _MUL and old.inputs[0] is old.inputs[1]
-            if old in statistics or old.op == _SUB or is_square:
-                unrounded[old] = result
-            return result.astype(FLOAT16)
-        return None
+    def wide(x: Tensor) -> Tensor:
+        return unrounded.get(x) or copies[x].astype(FLOAT32)
 
     def rule(graph: Graph, old: Tensor, y: Tensor) -> Tensor:
-        copies[old] = widened(old) or y
+        if old in squared or not kept.isdisjoint(old.inputs):
+            operands = (
+                [wide(squared[old]) * wide(squared[old])] if old in squared else list(map(wide, old.inputs))
+            )
+            y = operands[0] if old.op == _CAST else ops.emit(old.op, operands, FLOAT32, old.shape)
+            if old in kept:
+                unrounded[old] = y
+        copies[old] = y.astype(old.dtype)
         return copies[old]
 
     return rewrite(graph, rule)
 
 
-def _statistics(graph: Graph) -> set[Tensor]:
-    """Sums, and what is computed from them at their own size."""
-    found = set()
-    for node in graph.walk():
-        is_sum = isinstance(node.op, prim.Reduce) and node.op.kind == "add"
-        follows = any(x in found and x.size == node.size for x in node.inputs)
-        if is_sum or (follows and isinstance(node.op, prim.Elementwise | prim.View)):
-            found.add(node)
+def _squared_and_summed(node: Tensor) -> Tensor | None:
+    if not isinstance(node.op, prim.Reduce) or node.op.kind != "add" or node.dtype != FLOAT32:
+        return None
+    [x] = node.inputs
+    while x.op == _CAST and x.inputs[0].dtype in (FLOAT16, FLOAT32):
+        [x] = x.inputs
+    return x.inputs[0] if x.op == _MUL and x.inputs[0] is x.inputs[1] else None
+
+
+def _statistics(total: Tensor, readers: Mapping[Tensor, list[Tensor]]) -> set[Tensor]:
+    """The sum and what follows from it at its size. Nothing if any reader would round what others do not."""
+    found, pending = {total}, [total]
+    while pending:
+        for reader in readers[pending.pop()]:
+            passes_it_on = isinstance(reader.op, prim.View) or reader.op in (_CAST, _MAX)
+            if reader.dtype not in (FLOAT16, FLOAT32) or not (passes_it_on or reader.op in _ARITHMETIC):
+                return set()
+            if reader not in found and (passes_it_on or reader.size == total.size):
+                found.add(reader)
+                pending.append(reader)
     return found
 
 
-def _narrows_own_result(node: Tensor) -> bool:
-    """Unlike a Cast of the model's, which must round."""
-    is_narrowing = node.op == _CAST and (node.inputs[0].dtype, node.dtype) == (FLOAT32, FLOAT16)
-    return is_narrowing and node.origin == node.inputs[0].origin
+def _readers(graph: Graph) -> Mapping[Tensor, list[Tensor]]:
+    """A branch or a loop reads what its bodies give."""
+    readers = defaultdict(list)
+    for node in graph.walk():
+        bodies = node.op.bodies if isinstance(node.op, prim.Control) else ()
+        for x in (*node.inputs, *(y for body in bodies for y in body.outputs)):
+            readers[x].append(node)
+    return readers

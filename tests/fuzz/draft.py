@@ -147,7 +147,7 @@ class Draft:
         require(all(is_defined(node, feeds) for feeds in samples))
         try:
             if _has_narrow_type(node, operands):
-                require(kind != "Loop")  # it joins the iterations' results where it should stack them
+                require(kind != "Loop")  # onnx.reference joins the results that it should stack
                 session = ReferenceEvaluator(model)
             else:
                 session = onnxruntime.InferenceSession(model.SerializeToString(), _OPTIONS)

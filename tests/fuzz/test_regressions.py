@@ -119,19 +119,32 @@ def test_a_negative_number_made_unsigned_becomes_a_large_float(target):
     assert_close(prepared(model, target).run(list(feeds.values())), expected, 0)
 
 
+CENTRED = "mean = ReduceMean(x, last)  c = Sub(x, mean)"
+SCALED = "v = ReduceMean(squares, last)  shifted = Add(v, zero)  root = Sqrt(shifted)  y = Div(c, root)"
+NORMS = {
+    "layer": f"{CENTRED}  squares = Pow(c, two)  {SCALED}",
+    "whole exponent": f"{CENTRED}  squares = Pow(c, whole_two)  {SCALED}",
+    "rms": f"c = Identity(x)  squares = Mul(x, x)  {SCALED}",
+    "clipped": "s = ReduceSumSquare(x, last)  m = Max(s, zero)  r = Sqrt(m)  y = Div(x, r)",
+}
+
+
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("size", [1e-4, 1e3, 6e4])
-def test_a_spelled_out_norm_of_half_floats_has_the_range_of_onnxruntimes(target, size):
-    text = """(float16[n, 24] x) => (float16[] y, float16[] sums) {
-        mean = ReduceMean(x, last)  centred = Sub(x, mean)  squares = Pow(centred, two)
-        variance = ReduceMean(squares, last)  shifted = Add(variance, zero)  root = Sqrt(shifted)
-        y = Div(centred, root)  sums = ReduceSum(y, first)
-    }"""
-    model = parse(text, two=np.float16(2), zero=np.float16(0), first=[0], last=[1])
-    feeds = {"x": np.float16(np.sin(3 * noise(5, 24)) * size)}
+@pytest.mark.parametrize("norm", NORMS)
+def test_a_spelled_out_norm_of_half_floats_has_the_range_of_onnxruntimes(target, norm):
+    text = (
+        f"(float16[n, 24] x) => (float16[] y, float16[] sums) {{ {NORMS[norm]}  sums = ReduceSum(y, first) }}"
+    )
+    model = parse(text, two=np.float16(2), whole_two=2, zero=np.float16(0), first=[0], last=[1])
+    feeds = {"x": np.float16(np.sin(3 * noise(4, 24)) * [[1e-3], [1], [1e3], [6e4]])}
     assert_close(prepared(model, target).run(feeds), by_onnxruntime(model, feeds), 2e-3)
 
 
-def test_a_cast_of_the_models_still_rounds_a_sum():
-    text = "(float[n] x) => (float16[] y) { s = ReduceSum(x)  h = Cast<to = 10>(s)  y = Sqrt(h) }"
-    assert np.isinf(prepared(parse(text)).run([np.float32([6e4, 6e4])])[0])
+@pytest.mark.parametrize("kind", ["ReduceMean", "ReduceSumSquare"])
+def test_a_sum_of_half_floats_has_one_value_for_all_its_readers(kind):
+    text = f"""(float16[2, 3] x) => (float16[] y) {{
+        s = {kind}(x, last)  least = ReduceMin(s, first)  excess = Sub(s, least)  y = Sqrt(excess)
+    }}"""
+    model = prepared(parse(text, first=[0], last=[1]))
+    for x in noise(8, 2, 3):
+        assert model.run([np.float16(x)])[0].min() == 0
