@@ -34,7 +34,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="MODEL", help="by default, the whole zoo")
     parser.add_argument("--precision", choices=("full", "half"), default="full")
     parser.add_argument("--seconds", type=float, default=3, help="of timing, for each model")
-    parser.add_argument("--no-operators", action="store_true", help="leave out ONNX's operator cases")
+    parser.add_argument("--no-operators", action="store_true", help="leave out the kernel and operator tests")
     parser.add_argument(
         "--emulate", choices=GPUS, metavar="TARGET", help="check that target, and time nothing"
     )
