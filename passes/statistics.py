@@ -19,6 +19,8 @@ def widen_statistics(graph: Graph) -> Graph:
     if all(node.dtype != FLOAT16 for node in graph.walk()):
         return graph
     squared = {node: x for node in graph.walk() if (x := _squared_and_summed(node))}
+    if not squared:
+        return graph
     readers = _readers(graph)
     kept = {x for total in squared for x in _statistics(total, readers)}
     copies: dict[Tensor, Tensor] = {}
